@@ -1,0 +1,52 @@
+{{/* Refuses values that fit the schema but cannot work, saying what to set. */}}
+
+{{- define "hubsync.validate" -}}
+{{- $hub := .Values.hub }}
+{{- $bigip := .Values.bigip }}
+
+{{- if not $bigip.credentialsSecret }}
+  {{- fail "Set bigip.credentialsSecret to the name of a Secret with the keys username and password." }}
+{{- end }}
+{{- if and $bigip.insecure (or $bigip.certSha256 $bigip.ca.configMap $bigip.trustedCertsConfigMap) }}
+  {{- fail "bigip.insecure turns off the check that bigip.certSha256, bigip.ca or bigip.trustedCertsConfigMap asks for. Set one or the other." }}
+{{- end }}
+{{- if ne (list $hub.namespaces $hub.namespaceLabel $hub.allNamespaces | compact | len) 1 }}
+  {{- fail "Set exactly one of hub.namespaces, hub.namespaceLabel and hub.allNamespaces, to say where hub ConfigMaps are read." }}
+{{- end }}
+
+{{- if eq .Values.rbac.scope "namespaced" }}
+  {{- range $key := list "namespaceLabel" "allNamespaces" "hubmode" }}
+    {{- if get $hub $key }}
+      {{- fail (printf "hub.%s watches the whole cluster, which rbac.scope=namespaced does not allow. Set rbac.scope=cluster, or list hub.namespaces and rbac.serviceNamespaces instead." $key) }}
+    {{- end }}
+  {{- end }}
+{{- else if .Values.rbac.serviceNamespaces }}
+  {{- fail "rbac.serviceNamespaces restricts nothing unless rbac.scope=namespaced. Set that, or remove the list." }}
+{{- end }}
+{{- if not (or .Values.serviceAccount.create .Values.serviceAccount.name) }}
+  {{- fail "With serviceAccount.create=false, set serviceAccount.name to an existing ServiceAccount." }}
+{{- end }}
+
+{{- /* Given as a bare flag, these would not be matched by the permissions, probes or update strategy. */}}
+{{- $valueFor := dict
+  "--namespace" "hub.namespaces"
+  "--namespace-label" "hub.namespaceLabel"
+  "--all-namespaces" "hub.allNamespaces"
+  "--hubmode" "hub.hubmode"
+  "--override-as3-declaration" "hub.overrideConfigMap"
+  "--trusted-certs-cfgmap" "bigip.trustedCertsConfigMap"
+  "--pool-member-type" "members.type"
+  "--endpoint-source" "members.endpointSource"
+  "--readiness-gate" "readinessGate.enabled"
+  "--leader-elect" "leaderElection"
+  "--leader-elect-name" "fullnameOverride"
+  "--leader-elect-namespace" "the release's namespace"
+  "--http-listen-address" "service.port"
+}}
+{{- range .Values.extraArgs }}
+  {{- $flag := splitList "=" . | first }}
+  {{- with get $valueFor $flag }}
+    {{- fail (printf "The chart manages %s. Remove it from extraArgs and set %s." $flag .) }}
+  {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,142 @@
+# The chart's settings. An install needs bigip.credentialsSecret, an appliance URL, and one way to find hub ConfigMaps.
+
+bigip:
+  # Host, host:port or https:// URL of each appliance. May be empty if the Secret has a `url` key.
+  urls: []
+  # An existing Secret in the release's namespace, with the keys `username` and `password`. It is mounted, so a new
+  # password needs no restart and the agent needs no permission on Secrets.
+  credentialsSecret: ''
+  # The appliance's certificate is verified. Pin it by SHA-256 fingerprint, which suits a self-signed one, ...
+  certSha256: []
+  # ... or mount a CA bundle from a ConfigMap in the release's namespace, ...
+  ca:
+    configMap: ''
+    key: ca.crt
+  # ... or name a ConfigMap of trusted certificates as namespace/name, ...
+  trustedCertsConfigMap: ''
+  # ... or do not verify it.
+  insecure: false
+
+hub:
+  # Where hub ConfigMaps are read; set exactly one of these three. Whoever can write a ConfigMap there configures the
+  # appliance. The last two let the agent read every ConfigMap in the cluster.
+  namespaces: []
+  namespaceLabel: ''
+  allNamespaces: false
+  # For a ConfigMap that names no namespaces, look for Services in the whole cluster instead of in its own namespace.
+  hubmode: false
+  # The override ConfigMap, as namespace/name. Empty: any with the label overrideAS3 in the hub namespaces.
+  overrideConfigMap: ''
+
+members:
+  # cluster (pod addresses), nodeport, nodeportlocal (Antrea), or auto: nodes for a Service with node ports, else pods.
+  type: auto
+  # endpointslices or endpoints.
+  endpointSource: endpointslices
+  # Which nodes may be members.
+  nodeLabelSelector: ''
+  # Keep a terminating pod in its pools, disabled, until it is gone.
+  gracefulShutdown: false
+
+readinessGate:
+  # Set the condition hubsync.io/load-balancer-ready on pods that list it, once they are in their pools.
+  enabled: false
+  # How long the gate waits for an appliance that is down. null: the agent's default.
+  timeoutSeconds: null
+
+# For each of these, null or empty leaves the agent's default.
+sync:
+  # Marks this install's tenants on the appliance. Default: the UID of the kube-system namespace.
+  ownerId: ''
+  # How long a tenant that is no longer declared stays on the appliance.
+  deleteDelaySeconds: null
+  # If more tenants than this, and over half of all, vanish together, their deletion is held.
+  maxDeletions: null
+  # How often the appliance is compared with what it confirmed.
+  verifyIntervalSeconds: null
+
+logLevel: info
+# More flags, such as --share-nodes=true. Those that decide the permissions or the port must be set as values.
+extraArgs: []
+extraEnv: []
+
+rbac:
+  create: true
+  # cluster: a ClusterRole covers Services, endpoints, pods and events, so a template may refer to any namespace.
+  # namespaced: Roles cover them in hub.namespaces and serviceNamespaces only. A ClusterRole is then left for nodes
+  # (unless members.type is cluster or nodeportlocal) and for the UID of kube-system (unless sync.ownerId is set).
+  # Either way, the namespaces that get a Role must exist.
+  scope: cluster
+  serviceNamespaces: []
+
+serviceAccount:
+  create: true
+  # Default: the release's full name.
+  name: ''
+  annotations: {}
+
+# One replica posts; the others keep warm caches and stand by.
+replicas: 2
+# Always on with more than one replica. Without it, an upgrade stops the old pod before it starts the new one.
+leaderElection: true
+# With more than one replica, let a drain evict only one at a time.
+podDisruptionBudget: true
+
+image:
+  # Build the Dockerfile, push it to your registry, and name it here.
+  repository: hubsync
+  # Default: the chart's appVersion.
+  tag: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# No CPU limit: throttling would delay the removal of dead members.
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+  limits:
+    memory: 512Mi
+
+# These two meet the `restricted` Pod Security profile. Where the platform assigns ids, as OpenShift does, set
+# runAsUser, runAsGroup and fsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  runAsGroup: 1000
+  fsGroup: 1000
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ''
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Empty: spread the replicas over nodes where possible.
+topologySpreadConstraints: []
+
+# Serves /metrics and /status inside the cluster.
+service:
+  port: 8080
+  annotations: {}
+
+# These two need the Prometheus Operator. `labels` are for its selectors.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Alert when a change has waited this long for an appliance, or when a tenth of all changes take this long.
+  maxDelaySeconds: 120
+
+nameOverride: ''
+fullnameOverride: ''

@@ -1,0 +1,175 @@
+// The Helm chart: what it renders, what it refuses, and what a real API server then admits and allows.
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { namespace } from '../support/builders.ts';
+import { CHART, helm, installChart, isAllowed, renderChart } from '../support/chart.ts';
+import { startCluster } from '../support/cluster.ts';
+import { programsMissing } from '../support/programs.ts';
+
+const bigip = { urls: ['bigip.example'], credentialsSecret: 'login' };
+const hub = { namespaces: ['hub'] };
+const MINIMAL = { bigip, hub };
+const NAMESPACED = { ...MINIMAL, rbac: { scope: 'namespaced', serviceNamespaces: ['shop'] } };
+const MONITORED = { ...MINIMAL, serviceMonitor: { enabled: true }, prometheusRule: { enabled: true } };
+
+describe.skipIf(programsMissing)('rendering the chart', () => {
+  it.each(Object.entries({ MINIMAL, NAMESPACED, MONITORED }))('passes helm lint: %s', async (_, values) => {
+    expect(await helm(['lint', '--strict', CHART], values)).toContain('0 chart(s) failed');
+  });
+
+  it.each([
+    ['a misspelt key', { replica: 3 }, /replica/],
+    ['an unknown member type', { members: { type: 'pods' } }, /members.type/],
+    ['a URL with a path', { bigip: { ...bigip, urls: ['https://bigip.example/mgmt'] } }, /bigip.urls/],
+    ['a short fingerprint', { bigip: { ...bigip, certSha256: ['ab:cd'] } }, /bigip.certSha256/],
+    ['an override with no namespace', { hub: { ...hub, overrideConfigMap: 'extra' } }, /hub.overrideConfigMap/],
+    ['no credentials', { bigip: { urls: bigip.urls } }, /Set bigip.credentialsSecret/],
+    ['no hub scope', { hub: {} }, /exactly one of hub.namespaces/],
+    ['two hub scopes', { hub: { ...hub, allNamespaces: true } }, /exactly one of hub.namespaces/],
+    ['a CA that would be ignored', { bigip: { ...bigip, insecure: true, ca: { configMap: 'ca' } } }, /one or the/],
+    ['hub mode with Roles', { ...NAMESPACED, hub: { ...hub, hubmode: true } }, /hub.hubmode watches the whole/],
+    ['a hub label with Roles', { ...NAMESPACED, hub: { namespaceLabel: 'a=b' } }, /hub.namespaceLabel watches/],
+    ['a list that restricts nothing', { rbac: { serviceNamespaces: ['shop'] } }, /unless rbac.scope=namespaced/],
+    ['no ServiceAccount', { serviceAccount: { create: false } }, /set serviceAccount.name/],
+    ['a flag that needs permissions', { extraArgs: ['--readiness-gate=true'] }, /set readinessGate.enabled/],
+  ])('refuses %s', async (_, values, message) => {
+    await expect(renderChart({ ...MINIMAL, ...values })).rejects.toThrow(message);
+  });
+
+  it('turns values into flags, keeping a zero', async () => {
+    const { args } = await renderChart({
+      bigip: { ...bigip, urls: ['a.example', 'b.example'], ca: { configMap: 'ca' } },
+      hub: { namespaces: ['one', 'two'], hubmode: true },
+      sync: { deleteDelaySeconds: 0, maxDeletions: 1_000_000 },
+      extraArgs: ['--share-nodes'],
+    });
+    expect(args).toEqual([
+      '--bigip-ca-file=/etc/hubsync/ca/ca.crt',
+      '--bigip-url=a.example',
+      '--bigip-url=b.example',
+      '--credentials-directory=/etc/hubsync/credentials',
+      '--delete-delay=0',
+      '--endpoint-source=endpointslices',
+      '--http-listen-address=0.0.0.0:8080',
+      '--hubmode=true',
+      '--leader-elect=true',
+      '--leader-elect-name=hubsync',
+      '--leader-elect-namespace=hubsync',
+      '--log-level=info',
+      '--max-deletions=1000000',
+      '--namespace=one',
+      '--namespace=two',
+      '--pool-member-type=auto',
+      '--share-nodes',
+    ]);
+  });
+
+  it('never lets two pods write at once', async () => {
+    const pair = await renderChart({ ...MINIMAL, leaderElection: false });
+    expect(pair.args).toContain('--leader-elect=true');
+    expect(pair.find('PodDisruptionBudget')).toBeDefined();
+
+    const single = await renderChart({ ...MINIMAL, leaderElection: false, replicas: 1 });
+    expect(single.args.join()).not.toContain('--leader-elect');
+    expect(single.find('Deployment').spec.strategy).toEqual({ type: 'Recreate' });
+    expect(single.find('PodDisruptionBudget')).toBeUndefined();
+  });
+
+  it('has nothing cluster-scoped when neither nodes nor the owner id are needed', async () => {
+    const { manifests } = await renderChart({ ...NAMESPACED, members: { type: 'cluster' }, sync: { ownerId: 'a' } });
+    expect(manifests.filter(({ metadata }) => !metadata.namespace)).toEqual([]);
+  });
+
+  it('scrapes unready pods too, and alerts on this release only', async () => {
+    const { find } = await renderChart(MONITORED);
+    expect(find('Service').spec.publishNotReadyAddresses).toBe(true);
+    expect(find('Service').metadata.labels).toMatchObject(find('ServiceMonitor').spec.selector.matchLabels);
+    for (const { expr } of find('PrometheusRule').spec.groups[0].rules) {
+      expect(expr).toContain('{namespace="hubsync",service="hubsync"');
+    }
+  });
+});
+
+const LEASES = 'leases.coordination.k8s.io';
+const SLICES = 'endpointslices.discovery.k8s.io';
+const ALWAYS_ALLOWED = ['list configmaps hub', 'watch configmaps hub', 'create events hub', 'watch services hub'];
+const NEVER_ALLOWED = ['update configmaps hub', 'patch services shop', 'delete pods shop', 'get namespaces * shop'];
+
+const INSTALLS = [
+  {
+    name: 'cluster-role',
+    values: MINIMAL,
+    allowed: ['watch services', `watch ${SLICES} other`, 'watch pods other', 'watch nodes', 'patch events other'],
+    denied: ['list configmaps', 'list configmaps shop', 'patch pods/status shop', 'list endpoints shop'],
+  },
+  {
+    name: 'roles',
+    values: { ...NAMESPACED, readinessGate: { enabled: true } },
+    allowed: [`watch ${SLICES} shop`, 'patch pods/status shop', 'watch nodes', 'get namespaces * kube-system'],
+    denied: ['list configmaps', 'list configmaps shop', 'list services', 'list services other', 'list pods other'],
+  },
+  {
+    name: 'named-configmaps',
+    values: {
+      ...NAMESPACED,
+      bigip: { ...bigip, trustedCertsConfigMap: 'other/certs', ca: { configMap: 'ca' } },
+      hub: { ...hub, overrideConfigMap: 'other/override' },
+      members: { type: 'cluster', endpointSource: 'endpoints' },
+    },
+    allowed: ['get configmaps other certs', 'watch configmaps other override', 'watch endpoints shop'],
+    denied: ['list configmaps other', 'get configmaps other third', `list ${SLICES} shop`, 'list nodes'],
+  },
+  {
+    name: 'labelled-hubs',
+    values: { bigip, hub: { namespaceLabel: 'hub=true' } },
+    allowed: ['watch configmaps', 'watch namespaces'],
+    denied: [],
+  },
+];
+
+describe.skipIf(programsMissing)('the chart on a real API server', () => {
+  let cluster;
+
+  beforeAll(async () => {
+    cluster = await startCluster();
+    await cluster.api.createAll(['hub', 'shop', 'other'].map((name) => namespace(name)));
+  });
+  afterAll(() => cluster?.stop());
+
+  describe.each(INSTALLS)('$name', ({ name, values, allowed, denied }) => {
+    let chart;
+
+    async function allowedAmong(requests) {
+      const answers = await Promise.all(requests.map((request) => isAllowed(cluster.api, chart.user, request)));
+      return requests.filter((_, index) => answers[index]);
+    }
+
+    beforeAll(async () => {
+      await cluster.api.create(namespace(name, { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } }));
+      chart = await installChart(cluster, values, { namespace: name });
+    });
+
+    it('says what to do next', () => {
+      expect(chart.notes).toContain(`kubectl --namespace ${name} exec deployment/hubsync -- hubsync status`);
+    });
+
+    it('has a pod that the restricted profile admits', async () => {
+      const pod = (spec) => ({ kind: 'Pod', metadata: { namespace: name, generateName: 'hubsync-' }, spec });
+      await cluster.api.create(pod(chart.pod.spec), { fieldValidation: 'Strict' });
+      await expect(cluster.api.create(pod({ ...chart.pod.spec, securityContext: {} }))).rejects.toThrow(/PodSecurity/);
+    });
+
+    it('allows what the agent needs', async () => {
+      const lease = ['get', 'update', 'list', 'watch'].map((verb) => `${verb} ${LEASES} ${name} hubsync`);
+      const needed = [...ALWAYS_ALLOWED, ...allowed, ...lease, `create ${LEASES} ${name}`];
+      await expect.poll(() => allowedAmong(needed), { timeout: 10_000 }).toEqual(needed);
+    });
+
+    it('allows no Secrets, and nothing else that it does not need', async () => {
+      const secrets = ['get', 'list', 'watch'].flatMap((verb) =>
+        ['*', 'hub', 'shop', name, `${name} login`].map((place) => `${verb} secrets ${place}`),
+      );
+      const others = [...NEVER_ALLOWED, ...denied, `update ${LEASES} ${name} another`];
+      expect(await allowedAmong([...secrets, ...others])).toEqual([]);
+    });
+  });
+});

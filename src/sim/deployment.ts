@@ -1,0 +1,204 @@
+// One write in AS3's order of work: lock, validate, apply tenant by tenant, store, unlock, save, sync.
+
+import { membersOf } from './device.ts';
+import type { FaultSpec } from './faults.ts';
+import { busyRefusal, type Machine } from './machine.ts';
+import { appendCapped, spend } from './options.ts';
+import { compileTenant, outsideShared, overlay, samePartition, withEditHazard, type Partition } from './partition.ts';
+import { hashTenant } from './stored-copy.ts';
+import { validate, validatorCrash } from './validate.ts';
+import { asObject, declareFilter, Refusal, type Call, type Json } from './wire.ts';
+import { readWrite, type Write } from './write-request.ts';
+
+export interface TenantResult extends Json {
+  code: number;
+  message: string;
+  tenant?: string;
+}
+
+export interface Outcome {
+  /** 0 when the work was interrupted, and so has no reply. */
+  status: number;
+  body: Json;
+  /** Empty when the request failed as a whole. */
+  results: TenantResult[];
+}
+
+interface Pass {
+  name: string;
+  tenant: Json;
+  /** Common's first pass, which leaves removals to its last. */
+  addOnly?: boolean;
+}
+
+class Interrupted extends Error {}
+
+export class Deployment {
+  readonly #machine: Machine;
+  readonly #call: Call;
+  readonly #restarts: number;
+  readonly #taskFault: FaultSpec | undefined;
+
+  constructor(machine: Machine, call: Call, taskFault: FaultSpec | undefined) {
+    this.#machine = machine;
+    this.#call = call;
+    this.#restarts = machine.restarts;
+    this.#taskFault = taskFault;
+  }
+
+  async run(): Promise<Outcome> {
+    let declarationId: unknown;
+    try {
+      const write = readWrite(this.#call);
+      declarationId = write.header.id;
+      const outcome = await this.#underLock(write);
+      if (!write.dryRun) await this.#saveAndSync(write);
+      return outcome;
+    } catch (error) {
+      if (error instanceof Interrupted) return { status: 0, body: {}, results: [] };
+      const { code, message, details } = error instanceof Refusal ? error : new Refusal(500, String(error));
+      return { status: code, body: { code, message, host: 'localhost', ...details, declarationId }, results: [] };
+    }
+  }
+
+  async #underLock(write: Write): Promise<Outcome> {
+    const machine = this.#machine;
+    if (machine.faults.take(['busy'], [...write.tenants.keys()])) throw busyRefusal();
+    await machine.lock();
+    try {
+      await spend(machine.options.requestMs);
+      this.#checkRestart();
+      const common = this.#storedCommon(write);
+      this.#validate(write, common);
+      const passes = this.#passes(write, common);
+      const results = await this.#applyAll(write, passes);
+      if (!write.dryRun) this.#store(write, passes, results);
+      return this.#outcome(write, results);
+    } finally {
+      if (this.#restarts === machine.restarts) machine.unlock();
+    }
+  }
+
+  #checkRestart(): void {
+    if (this.#restarts !== this.#machine.restarts) throw new Interrupted();
+  }
+
+  /** The stored Common, when a posted tenant pulls it in. The look-up fails for a path that names an unstored tenant. */
+  #storedCommon(write: Write): Json | undefined {
+    const { stored } = this.#machine;
+    if (write.tenants.has('Common') || stored.text('Common') === undefined) return undefined;
+    if (declareFilter(this.#call.path)?.some((name) => stored.text(name) === undefined)) return undefined;
+    return JSON.stringify([...write.tenants.values()]).includes('"/Common/Shared')
+      ? stored.tenant('Common')
+      : undefined;
+  }
+
+  #validate(write: Write, common: Json | undefined): void {
+    const { faults, device, options, missingObjects, existingObjects } = this.#machine;
+    const names = [...write.tenants.keys()];
+    const fault = faults.take(['invalid-unnamed', 'invalid-misnamed', 'validator-crash'], names);
+    if (fault?.name === 'validator-crash') throw validatorCrash();
+    if (fault) {
+      const innocent = names.find((name) => name !== fault.tenant) ?? 'Common';
+      const details = fault.name === 'invalid-misnamed' ? { tenant: [innocent] } : {};
+      throw new Refusal(422, fault.message ?? 'declaration is invalid', details);
+    }
+    validate(write, {
+      version: options.version,
+      device,
+      tenant: (name) => write.tenants.get(name) ?? (name === 'Common' ? common : undefined),
+      exists: (path) => !missingObjects.has(path) && (existingObjects?.has(path) ?? true),
+    });
+  }
+
+  #passes(write: Write, storedCommon: Json | undefined): Pass[] {
+    const tenants = new Map(write.tenants);
+    if (storedCommon) tenants.set('Common', storedCommon);
+    for (const name of write.complete ? this.#machine.stored.names() : []) {
+      if (!tenants.has(name)) tenants.set(name, { class: 'Tenant' });
+    }
+    const passes = [...tenants].map(([name, tenant]): Pass => ({ name, tenant: asObject(tenant) }));
+    const common = passes.find(({ name }) => name === 'Common');
+    return common ? [{ ...common, addOnly: true }, ...passes.filter((pass) => pass !== common), common] : passes;
+  }
+
+  async #applyAll(write: Write, passes: Pass[]): Promise<TenantResult[]> {
+    const fault = this.#taskFault;
+    const byDefault = fault?.name === 'task-cancelled' ? Math.ceil(passes.length / 2) : 0;
+    const results: TenantResult[] = [];
+    for (const pass of fault ? passes.slice(0, fault.applied ?? byDefault) : passes) {
+      const runTime = this.#machine.options.tenantMs;
+      await spend(runTime);
+      this.#checkRestart();
+      const result = this.#apply(write, pass);
+      results.push({ ...result, host: 'localhost', tenant: pass.name, runTime, declarationId: write.header.id });
+    }
+    if (fault) throw new Interrupted();
+    return results;
+  }
+
+  #apply(write: Write, { name, tenant, addOnly }: Pass): TenantResult {
+    const { device, stored, faults } = this.#machine;
+    const previous = stored.text(name);
+    const posted = typeof tenant.optimisticLockKey === 'string' ? tenant.optimisticLockKey : '';
+    const lockKey = posted || (write.showHash ? hashTenant(JSON.stringify(tenant)) : '');
+    if (lockKey && previous !== undefined && lockKey !== hashTenant(previous)) {
+      return { code: 422, message: 'The submitted hash does not match the hash of the stored Tenant' };
+    }
+    const live = device.get(name);
+    let wanted = compileTenant(name, tenant);
+    if (name === 'Common') wanted = overlay(addOnly ? live : outsideShared(live), wanted);
+    if (!write.dryRun) {
+      const fault = faults.take(['tenant-failed'], [name]);
+      const response = fault ? (fault.message ?? 'transaction failed') : this.#clash(name, wanted);
+      if (response !== undefined) return { code: 422, message: 'declaration failed', response };
+    }
+    const changed = !samePartition(live, wanted);
+    if (changed && !write.dryRun) device.put(name, withEditHazard(live, wanted));
+    return {
+      code: 200,
+      message: changed ? 'success' : 'no change',
+      ...(changed && { lineCount: 20 + (wanted?.objects.size ?? 0) }),
+      ...(write.dryRun && { dryRun: true }),
+    };
+  }
+
+  /** Catches a node that an earlier tenant of this same request created, which validation could not see. */
+  #clash(name: string, wanted: Partition | undefined): string | undefined {
+    const member = membersOf(wanted).find((one) => this.#machine.device.conflict(name, one));
+    return member && `0107003a:3: Node (${member.node}) cannot use address ${member.address}, which is already in use`;
+  }
+
+  #store(write: Write, passes: Pass[], results: TenantResult[]): void {
+    const failed = new Set(results.filter(({ code }) => code !== 200).map(({ tenant }) => tenant));
+    const succeeded = passes.filter(({ name, addOnly }) => !addOnly && !failed.has(name));
+    for (const { name, tenant } of succeeded) this.#machine.stored.putTenant(name, tenant);
+    if (succeeded.length > 0) this.#machine.stored.putHeader(archived(write.header));
+  }
+
+  #outcome(write: Write, results: TenantResult[]): Outcome {
+    const declaration = archived(write.header);
+    for (const { tenant = '' } of results) {
+      const shown = write.dryRun ? write.tenants.get(tenant) : this.#machine.stored.tenant(tenant);
+      if (shown) declaration[tenant] = shown;
+    }
+    if (results.length === 0) results.push({ code: 200, message: 'no change', host: 'localhost', runTime: 0 });
+    const failures = results.filter(({ code }) => code !== 200).length;
+    const status = failures === 0 ? 200 : failures < results.length ? 207 : 422;
+    const body = { results, declaration, ...(write.dryRun && { dryRun: true }), ...(failures > 0 && { code: status }) };
+    return { status, body, results };
+  }
+
+  async #saveAndSync(write: Write): Promise<void> {
+    const machine = this.#machine;
+    const saved = !write.persist || (await machine.save());
+    this.#checkRestart();
+    if (!saved) throw new Refusal(500, 'failed to save BIG-IP config (the save task did not complete)');
+    if (write.syncToGroup) appendCapped(machine.syncs, write.syncToGroup, machine.options.logLimit);
+  }
+}
+
+/** The top-level fields as they are stored. */
+export function archived(header: Json): Json {
+  return { ...header, controls: { ...asObject(header.controls), archiveTimestamp: new Date().toISOString() } };
+}

@@ -1,0 +1,109 @@
+// The state of one simulated BIG-IP, and the events that act on all of it: save, reboot and restore.
+
+import { Device } from './device.ts';
+import { Faults } from './faults.ts';
+import { spend, type ApplianceOptions } from './options.ts';
+import type { Partition } from './partition.ts';
+import { StoredCopy } from './stored-copy.ts';
+import { Tasks } from './tasks.ts';
+import { Refusal, type Json } from './wire.ts';
+
+const MAX_QUEUED = 10;
+
+export const DEFAULT_SETTINGS: Readonly<Json> = {
+  asyncTaskStorage: 'data-group',
+  perAppDeploymentAllowed: true,
+  burstHandlingEnabled: false,
+  performanceTracingEnabled: false,
+  performanceTracingEndpoint: '',
+  serializeFileUploads: false,
+  serviceDiscoveryEnabled: true,
+  encodeDeclarationMetadata: false,
+  webhook: '',
+};
+
+export interface Snapshot {
+  partitions: ReadonlyMap<string, Partition>;
+  stored: ReadonlyMap<string, string>;
+}
+
+export function busyRefusal(): Refusal {
+  return new Refusal(503, 'Configuration operation in progress on device localhost, please try again in 2 minutes');
+}
+
+export class Machine {
+  readonly device = new Device();
+  readonly stored = new StoredCopy();
+  readonly tasks = new Tasks();
+  readonly faults = new Faults();
+  readonly missingObjects = new Set<string>();
+  readonly syncs: string[] = [];
+  existingObjects: Set<string> | undefined;
+  options: ApplianceOptions;
+  settings: Json = { ...DEFAULT_SETTINGS };
+  saves = 0;
+  /** Work that began under an earlier count was interrupted, and must not touch the device again. */
+  restarts = 0;
+  locked = false;
+  readonly #waiting: (() => void)[] = [];
+
+  constructor(options: ApplianceOptions) {
+    this.options = options;
+  }
+
+  /** Takes the device-wide lock, queueing for it only under burst handling. */
+  async lock(): Promise<void> {
+    if (!this.locked) {
+      this.locked = true;
+      return;
+    }
+    if (this.settings.burstHandlingEnabled !== true) throw busyRefusal();
+    if (this.#waiting.length >= MAX_QUEUED) {
+      throw new Refusal(503, 'Too many configuration operations are in progress on the device');
+    }
+    await new Promise<void>((resolve) => this.#waiting.push(resolve));
+  }
+
+  unlock(): void {
+    const next = this.#waiting.shift();
+    if (next) next();
+    else this.locked = false;
+  }
+
+  /** Tells whether the configuration was saved. */
+  async save(): Promise<boolean> {
+    const restarts = this.restarts;
+    await spend(this.options.saveMs);
+    if (restarts !== this.restarts || this.faults.take(['save-failed'])) return false;
+    this.#markSaved();
+    this.saves++;
+    return true;
+  }
+
+  reboot(): void {
+    this.#load(this.device.partitions.changesToSaved(), this.stored.texts.changesToSaved());
+  }
+
+  snapshot(): Snapshot {
+    return { partitions: new Map(this.device.partitions.current), stored: new Map(this.stored.texts.current) };
+  }
+
+  restore(snapshot: Snapshot): void {
+    this.#load(this.device.partitions.changesTo(snapshot.partitions), this.stored.texts.changesTo(snapshot.stored));
+  }
+
+  #load(partitions: [string, Partition | undefined][], texts: [string, string | undefined][]): void {
+    this.restarts++;
+    this.locked = false;
+    for (const wake of this.#waiting.splice(0)) wake();
+    this.tasks.cancelRunning();
+    for (const [name, text] of texts) this.stored.texts.set(name, text);
+    for (const [name, partition] of partitions) this.device.put(name, partition);
+    this.#markSaved();
+  }
+
+  #markSaved(): void {
+    this.device.partitions.save();
+    this.stored.texts.save();
+  }
+}

@@ -1,0 +1,45 @@
+// The simulated appliance's settings, and the waiting that its costs turn into.
+
+export interface ApplianceOptions {
+  username: string;
+  password: string;
+  /** The installed AS3 version. */
+  version: string;
+  /** Spent under the lock by every write to `/declare`. Reads are free. */
+  requestMs: number;
+  /** Spent on every posted tenant, changed or not. */
+  tenantMs: number;
+  saveMs: number;
+  /** How long a synchronous write may run before it is answered with 202. */
+  syncLimitMs: number;
+  tokenTimeoutS: number;
+  /** How many entries each log keeps. */
+  logLimit: number;
+}
+
+const DEFAULTS: ApplianceOptions = {
+  username: 'admin',
+  password: 'admin',
+  version: '3.56.0',
+  requestMs: 0,
+  tenantMs: 0,
+  saveMs: 0,
+  syncLimitMs: 45_000,
+  tokenTimeoutS: 1200,
+  logLimit: 5000,
+};
+
+export function withDefaults(options: Partial<ApplianceOptions>): ApplianceOptions {
+  const given = Object.entries<unknown>(options).filter(([, value]) => value !== undefined);
+  return { ...DEFAULTS, ...Object.fromEntries(given) };
+}
+
+/** Uses the global timer so that fake timers drive it, and none for a cost of 0. */
+export async function spend(costMs: number): Promise<void> {
+  if (costMs > 0) await new Promise((resolve) => setTimeout(resolve, costMs));
+}
+
+export function appendCapped<T>(log: T[], entry: T, limit: number): void {
+  log.push(entry);
+  if (log.length > limit) log.splice(0, log.length - limit);
+}

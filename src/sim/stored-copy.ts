@@ -1,0 +1,76 @@
+// AS3's stored copy of the declaration: what goes into it, and `GET /declare`, which reads nothing else.
+
+import { createHash, randomBytes } from 'node:crypto';
+import { SavedMap } from './saved-map.ts';
+import { childrenOfClass, errorReply, isObject, parseJson, type Json, type SimReply } from './wire.ts';
+
+/** No tenant can have this name, so the top-level fields can be saved and restored along with the tenants. */
+const HEADER = '';
+const SECURE_VAULT = Buffer.from('{"alg":"dir","enc":"f5sv"}').toString('base64url');
+
+const encrypted = (): string => Buffer.from(`$M$${randomBytes(18).toString('base64')}`).toString('base64');
+
+/** A `JSON.stringify` replacer. Encryption is salted, so a secret reads back differently after every post. */
+function encryptSecrets(key: string, value: unknown): unknown {
+  if (!isObject(value)) return value;
+  if (typeof value.ciphertext === 'string' && value.protected !== SECURE_VAULT) {
+    return { ...value, ciphertext: encrypted(), protected: SECURE_VAULT, miniJWE: true };
+  }
+  if (key === 'useCert' && typeof value.privateKey === 'string') return { ...value, privateKey: encrypted() };
+  if (value.method === 'bearer-token' && typeof value.token === 'string') return { ...value, token: encrypted() };
+  return value;
+}
+
+export function hashTenant(text: string): string {
+  return createHash('sha256').update(Buffer.from(text).toString('base64')).digest('base64');
+}
+
+export class StoredCopy {
+  /** Kept as text: it is compact, cannot be changed by a caller, and makes a read a concatenation. */
+  readonly texts = new SavedMap<string>();
+
+  names(): string[] {
+    return [...this.texts.current.keys()].filter((name) => name !== HEADER);
+  }
+
+  text(name: string): string | undefined {
+    return this.texts.current.get(name);
+  }
+
+  tenant(name: string): Json | undefined {
+    const tenant = parseJson(this.text(name));
+    return isObject(tenant) ? tenant : undefined;
+  }
+
+  putTenant(name: string, tenant: Json): void {
+    const { optimisticLockKey, ...kept } = tenant;
+    const stays = childrenOfClass(kept, 'Application').length > 0 || 'constants' in kept || 'controls' in kept;
+    this.texts.set(name, stays ? JSON.stringify(kept, encryptSecrets) : undefined);
+  }
+
+  putHeader(header: Json): void {
+    this.texts.set(HEADER, JSON.stringify(header));
+  }
+
+  /** Saves these tenants and the top-level fields, leaving other changes unsaved. */
+  saveOnly(names: string[]): void {
+    for (const name of [HEADER, ...names]) this.texts.save(name);
+  }
+
+  read(filter: string[], showHash: boolean): SimReply {
+    const header = this.text(HEADER);
+    const all = this.names();
+    if (header === undefined && filter.length > 0) return errorReply(404, 'declaration 0 not found');
+    if (header === undefined || all.length === 0) return { status: 204, body: '' };
+    if (filter.some((name) => this.text(name) === undefined)) {
+      return errorReply(404, `specified Tenant(s) '${filter.join(',')}' not found in declaration`);
+    }
+    const names = filter.length > 0 ? all.filter((name) => name === 'Common' || filter.includes(name)) : all;
+    const fields = names.map((name) => {
+      const text = this.text(name) ?? '{}';
+      const shown = showHash ? `${text.slice(0, -1)},"optimisticLockKey":"${hashTenant(text)}"}` : text;
+      return `${JSON.stringify(name)}:${shown}`;
+    });
+    return { status: 200, body: `${header.slice(0, -1)},${fields.join(',')}}`, contentType: 'application/json' };
+  }
+}

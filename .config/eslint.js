@@ -29,6 +29,8 @@ export default defineConfig(
       '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
       '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }],
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
+      // Kubernetes' types are declared as classes, but the objects are plain JSON.
+      '@typescript-eslint/no-unsafe-class-instance-assignment': 'off',
       'max-depth': ['error', 4],
       'max-params': ['error', 4],
     },
@@ -36,7 +38,7 @@ export default defineConfig(
   layer('util', []),
   layer('sim', []),
   layer('core', ['util'], ['^node:(?!crypto|util)']),
-  layer('engine', ['util', 'core'], ['^node:']),
+  layer('engine', ['util', 'core'], ['^node:(?!util)']),
   layer('kube', ['util', 'core', 'engine/ports']),
   layer('bigip', ['util', 'core', 'engine/ports'], ['^@kubernetes']),
   layer('ops', ['util', 'core', 'engine/ports']),

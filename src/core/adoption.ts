@@ -1,0 +1,50 @@
+// Whether a tenant that carries no marker can be taken over without losing anything.
+import { brief } from '../util/text.ts';
+import { childrenOfClass, type JsonObject } from './json.ts';
+import { diffMembers, nodesOf, routeDomainOf } from './members.ts';
+import type { Rendered } from './render.ts';
+import { poolsOf } from './template.ts';
+
+/** What a partition holds. */
+export interface Footprint {
+  /** '' stands for objects that lie in the partition itself. */
+  applications: string[];
+  /** As `application/pool`. */
+  filledPools: string[];
+  /** Its declaration, unless it was made by hand. */
+  body?: JsonObject;
+}
+
+export function footprintOf(body: JsonObject): Footprint {
+  const filledPools = [...new Set(diffMembers(undefined, body).added.map(({ pool }) => pool))];
+  return { applications: childrenOfClass(body, 'Application').map(([name]) => name), filledPools, body };
+}
+
+/** What adopting would cost, or undefined if nothing. */
+export function adoptionLoss(present: Footprint, rendered: Rendered): string | undefined {
+  const next = footprintOf(rendered.body);
+  const lost = present.applications.filter((name) => !next.applications.includes(name));
+  if (lost.length > 0) {
+    return `delete ${brief(lost.map((name) => (name ? `application ${name}` : 'objects outside any application')))}`;
+  }
+
+  const removed = diffMembers(present.body, rendered.body).removed;
+  const [declared, filled] = [poolsOf(rendered.body), new Set(next.filledPools)];
+  const unfed = rendered.problems.filter(({ reason }) =>
+    /^(NoService|NoSuchPool|NoPortMatch|NoNodePort|NoNodes)$/.test(reason),
+  );
+  const scaledDown = rendered.problems.filter(({ reason }) => reason === 'NoReadyPods').map(({ pool }) => pool);
+  const emptied = present.filledPools.filter((pool) => {
+    if (!declared.has(pool)) return false;
+    if (!filled.has(pool)) return !scaledDown.includes(pool);
+    return unfed.some((problem) => problem.pool === pool) && removed.some((member) => member.pool === pool);
+  });
+  if (emptied.length > 0) return `remove the members of ${brief(emptied)} for want of a matching Service`;
+
+  if (!present.body) return undefined;
+  const [from, to] = [routeDomainOf(present.body), routeDomainOf(rendered.body)];
+  if (from !== to) return `change the route domain from ${from} to ${to}`;
+  const was = nodesOf(present.body);
+  const moves = [...nodesOf(rendered.body)].some(([node, shared]) => was.get(node) === !shared);
+  return moves ? 'move nodes between the partition and Common (shareNodes or --share-nodes)' : undefined;
+}

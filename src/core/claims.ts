@@ -1,0 +1,70 @@
+// Which Service feeds each slot of a tenant, and what is wrong with the Services that feed none.
+import { brief } from '../util/text.ts';
+import type { JsonObject } from './json.ts';
+import { refTo, type Problem } from './problem.ts';
+import { ANNOTATIONS, idOf, LABELS, oldestFirst, type Service } from './records.ts';
+import { isSlot, type Pools, type Template } from './template.ts';
+import type { ClusterView } from './view.ts';
+
+export interface Claims {
+  serviceFor: (pool: string, slot: JsonObject) => Service | undefined;
+  problems: Problem[];
+}
+
+function groupOf(slot: JsonObject): number {
+  return Number(slot.priorityGroup ?? 0);
+}
+
+export function findClaims({ tenant, settings }: Template, pools: Pools, view: ClusterView): Claims {
+  const namespaces = settings.lookup === 'any' ? [''] : settings.lookup;
+  const services = namespaces.flatMap((namespace) => view.services(namespace, tenant)).sort(oldestFirst);
+  const winners = new Map<string, Service>();
+  const problems: Problem[] = [];
+  for (const service of services) {
+    const pool = `${service.app ?? ''}/${service.pool ?? ''}`;
+    const key = `${pool} ${service.priorityGroup}`;
+    const fault = whyNoSlot(service, pool, pools);
+    const winner = winners.get(key);
+    if (fault) {
+      const message = `Service ${idOf(service)} feeds nothing: ${fault}`;
+      problems.push({ reason: 'NoSuchPool', pool, message, cause: refTo('Service', service) });
+    } else if (winner) {
+      const message = `Service ${idOf(service)} is ignored: the older ${idOf(winner)} claims the same pool; remove the labels from one`;
+      problems.push({ reason: 'ServiceClash', pool, message, cause: refTo('Service', service) });
+    } else winners.set(key, service);
+  }
+  return { serviceFor: (pool, slot) => winners.get(`${pool} ${groupOf(slot)}`), problems };
+}
+
+function whyNoSlot(service: Service, pool: string, pools: Pools): string | undefined {
+  if (!service.app || !service.pool) return `add the label ${service.app ? LABELS.pool : LABELS.app}`;
+  const slots = pools.get(pool)?.filter(isSlot);
+  if (!slots)
+    return `the tenant has no such pool, only ${brief([...pools.keys()])}; correct ${LABELS.app} or ${LABELS.pool}`;
+  if (slots.length === 0) return 'the pool has no slot; give it a member with "serverAddresses": []';
+  if (slots.some((slot) => groupOf(slot) === service.priorityGroup)) return undefined;
+  return `the pool's slots have priorityGroup ${brief(slots.map(groupOf).map(String))}; set ${LABELS.priorityGroup} to match`;
+}
+
+/** Says which labels were looked for and where, and points to a Service that nearly has them. */
+export function explainNoService(
+  { tenant, settings }: Template,
+  pool: string,
+  slot: JsonObject,
+  view: ClusterView,
+): string {
+  const { lookup } = settings;
+  if (lookup.length === 0) {
+    return `the tenant's name cannot be a namespace; name the Services' namespaces in the annotation ${ANNOTATIONS.namespaces}`;
+  }
+  const [app = '', name = ''] = pool.split('/');
+  const labels = [`${LABELS.tenant}=${tenant}`, `${LABELS.app}=${app}`, `${LABELS.pool}=${name}`];
+  if (groupOf(slot) !== 0) labels.push(`${LABELS.priorityGroup}=${groupOf(slot)}`);
+  const where = lookup === 'any' ? 'any namespace' : `namespace ${brief(lookup)}`;
+  const lookalikes = lookup === 'any' ? [] : lookup.flatMap((namespace) => view.lookalikes(namespace, pool));
+  const [near] = lookalikes.filter((service) => service.tenant !== tenant).sort(oldestFirst);
+  const fix = near
+    ? `Service ${idOf(near)} has the last two, but its ${LABELS.tenant} is ${near.tenant ?? 'missing'}`
+    : `label one, or name its namespace in the annotation ${ANNOTATIONS.namespaces}`;
+  return `no Service in ${where} has the labels ${labels.join(', ')}; ${fix}`;
+}

@@ -1,0 +1,61 @@
+// Expected failures. Reasons are stable, since alerts match on them; a message says what to do and quotes no template.
+import type { Named } from './records.ts';
+
+export const REASONS = [
+  'InvalidTemplate',
+  'DryRun',
+  'Rejected',
+  'TemplateLost',
+  'TenantConflict',
+  'OwnedElsewhere',
+  'AdoptionHeld',
+  'DeletionHeld',
+  'AddressConflict',
+  'NoService',
+  'NoReadyPods',
+  'NoNodes',
+  'NoNodePort',
+  'NoPortMatch',
+  'NotSynced',
+  'ServiceClash',
+  'NoSuchPool',
+  'EndpointsTruncated',
+  'NoHubConfigMaps',
+  'Forbidden',
+  'ApiServerUnavailable',
+  'ApplianceUnavailable',
+  'LoginRejected',
+  'SaveFailed',
+  'GateWaiting',
+  'InternalError',
+] as const;
+export type Reason = (typeof REASONS)[number];
+
+export interface ObjectRef extends Named {
+  kind: 'ConfigMap' | 'Service' | 'Pod';
+  uid: string;
+}
+
+export interface Problem {
+  reason: Reason;
+  message: string;
+  /** `namespace/name` */
+  configMap?: string | undefined;
+  tenant?: string | undefined;
+  /** `application/pool` */
+  pool?: string | undefined;
+  appliance?: string | undefined;
+  /** The Service or Pod whose owners should hear of it too. */
+  cause?: ObjectRef | undefined;
+}
+
+export function refTo(kind: ObjectRef['kind'], { namespace, name, uid }: Named & { uid: string }): ObjectRef {
+  return { kind, namespace, name, uid };
+}
+
+/** One line for people: where, then what. */
+export function describeProblem({ reason, message, configMap, tenant, pool, appliance }: Problem): string {
+  const places = { appliance, ConfigMap: configMap, tenant, pool };
+  const where = Object.entries(places).flatMap(([label, value]) => (value ? [`${label} ${value}`] : []));
+  return `${reason}${where.length > 0 ? ` (${where.join(', ')})` : ''}: ${message}`;
+}

@@ -1,0 +1,35 @@
+// Text to JSON values, as people save it: JSON or YAML, with any line ends.
+import { createScanner } from 'jsonc-parser';
+import { parseJson } from './json-text.ts';
+import { SyntaxFault, type Parsed } from './syntax.ts';
+import { parseYaml } from './yaml-text.ts';
+
+const MAX_TEMPLATE_BYTES = 1024 * 1024;
+
+/** A YAML parser also accepts JSON, but silently misreads it when a comma is missing or a comment is present. */
+function looksLikeJson(text: string): boolean {
+  const scanner = createScanner(text, true);
+  scanner.scan();
+  return /[{[]/.test(text.charAt(scanner.getTokenOffset()));
+}
+
+function normalise(text: string): string {
+  return text.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
+}
+
+/** The one document of a template or annotation. Throws a SyntaxFault. */
+export function parseTemplateText(raw: string): Parsed {
+  if (Buffer.byteLength(raw) > MAX_TEMPLATE_BYTES) throw new SyntaxFault('larger than 1 MiB', '', 0);
+  const text = normalise(raw);
+  if (looksLikeJson(text)) return parseJson(text);
+  const [first, second] = parseYaml(text, true);
+  if (!first) throw new SyntaxFault('it is empty', '', 0);
+  if (second) throw new SyntaxFault('it holds several YAML documents; merge them into one', '', 0);
+  return first;
+}
+
+/** Every document of a file of Kubernetes manifests. Throws a SyntaxFault. */
+export function parseManifestText(raw: string): Parsed[] {
+  const text = normalise(raw);
+  return looksLikeJson(text) && !/^---/m.test(text) ? [parseJson(text)] : parseYaml(text, false);
+}

@@ -1,0 +1,141 @@
+// What is kept of each Kubernetes object. Equal records mean an irrelevant event, so only fields that matter belong here.
+import { compareText } from '../util/text.ts';
+
+export const LABELS = {
+  tenant: 'cis.f5.com/as3-tenant',
+  app: 'cis.f5.com/as3-app',
+  pool: 'cis.f5.com/as3-pool',
+  priorityGroup: 'cis.f5.com/as3-pool-member-priorityGroup',
+} as const;
+export const ANNOTATIONS = {
+  namespaces: 'hubsync.io/namespaces',
+  adopt: 'hubsync.io/adopt',
+  disableMembers: 'cis.f5.com/disableMembers',
+} as const;
+export const GATE_CONDITION = 'hubsync.io/load-balancer-ready';
+
+export type Labels = Readonly<Record<string, string>>;
+
+export interface Named {
+  /** Empty for cluster-scoped objects. */
+  namespace: string;
+  name: string;
+}
+
+interface Dated extends Named {
+  uid: string;
+  /** RFC 3339 in UTC, so it sorts as text. */
+  createdAt: string;
+}
+
+export interface ConfigMap extends Dated {
+  template: string | undefined;
+  /** The values of the labels `as3` and `overrideAS3`. */
+  as3: string | undefined;
+  override: string | undefined;
+  tenantIsNamespace: boolean;
+  namespaces: string | undefined;
+  disableMembers: string | undefined;
+  adopt: boolean;
+}
+
+export interface ServicePort {
+  name: string;
+  protocol: string;
+  port: number;
+  targetPort: number | string;
+  nodePort: number | undefined;
+}
+
+export interface Service extends Dated {
+  tenant: string | undefined;
+  app: string | undefined;
+  pool: string | undefined;
+  /** NaN when the label is not a number, so that it matches no slot. */
+  priorityGroup: number;
+  ports: ServicePort[];
+  selector: Labels | undefined;
+  family: string | undefined;
+  localTraffic: boolean;
+  nodePortLocal: boolean;
+}
+
+export interface Endpoint {
+  address: string;
+  ready: boolean;
+  serving: boolean;
+  terminating: boolean;
+  node: string | undefined;
+  pod: string | undefined;
+}
+
+/** Endpoints that share their ports: an EndpointSlice, or one family of a v1 Endpoints subset. */
+export interface EndpointGroup {
+  family: string;
+  ports: { name: string; port: number }[];
+  endpoints: Endpoint[];
+}
+
+export interface Endpoints extends Named {
+  service: string;
+  groups: EndpointGroup[];
+  /** v1 Endpoints hold at most 1,000 addresses. */
+  truncated: boolean;
+}
+
+export interface Pod extends Named {
+  uid: string;
+  addresses: string[];
+  deployment: string | undefined;
+  /** Lists our readiness gate, and nothing but that gate keeps it from being ready. */
+  joinable: boolean;
+  /** Joinable, and our condition is not yet true. */
+  gated: boolean;
+  /** Set while the pod is being deleted. */
+  terminating: { serving: boolean; ports: { name: string; port: number }[] } | undefined;
+  /** Kept only for gated and terminating pods, the two kinds that are matched against selectors. */
+  labels: Labels | undefined;
+  nodePortLocal: { podPort: number; nodeIP: string; nodePort: number; protocol: string }[] | undefined;
+}
+
+/** Only Ready nodes are kept. */
+export interface Node extends Named {
+  internal: string[];
+  external: string[];
+}
+
+export interface Records {
+  namespaces: Named;
+  configmaps: ConfigMap;
+  services: Service;
+  endpoints: Endpoints;
+  pods: Pod;
+  nodes: Node;
+}
+export type Kind = keyof Records;
+
+export function idOf({ namespace, name }: Named): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+export function parseId(id: string): Named {
+  const slash = id.indexOf('/');
+  return { namespace: id.slice(0, Math.max(slash, 0)), name: id.slice(slash + 1) };
+}
+
+export function oldestFirst(a: Dated, b: Dated): number {
+  return compareText(a.createdAt, b.createdAt) || compareText(a.namespace, b.namespace) || compareText(a.name, b.name);
+}
+
+export function selects(service: Service, pod: Pod): boolean {
+  if (!service.selector || service.namespace !== pod.namespace) return false;
+  return Object.entries(service.selector).every(([key, value]) => pod.labels?.[key] === value);
+}
+
+export function familyOf(address: string): string {
+  return address.includes(':') ? 'IPv6' : 'IPv4';
+}
+
+export function isNamespaceName(name: string): boolean {
+  return /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name);
+}

@@ -1,0 +1,154 @@
+// A template and the cluster to one AS3 tenant.
+import { compareText } from '../util/text.ts';
+import { explainNoService, findClaims } from './claims.ts';
+import { listOf, type JsonObject } from './json.ts';
+import { refTo, type Problem } from './problem.ts';
+import { idOf, type Service } from './records.ts';
+import { findTargets, type MemberOptions, type Target, type Targets } from './targets.ts';
+import { isSlot, poolsOf, protocolsUsing, withPools, type Template } from './template.ts';
+import type { ClusterView } from './view.ts';
+
+/** A Service that feeds a pool by pod, as the readiness gate needs to know it. */
+export interface Feed {
+  pool: string;
+  service: Service;
+  byPod: Map<string, Target | null>;
+}
+
+export interface PoolReport {
+  pool: string;
+  services: string[];
+  members: number;
+  /** Why a pool has no members. */
+  empty?: Pick<Problem, 'reason' | 'message'> | undefined;
+}
+
+export interface Rendered {
+  template: Template;
+  body: JsonObject;
+  /** The pools that have slots. */
+  pools: PoolReport[];
+  feeds: Feed[];
+  problems: Problem[];
+}
+
+export interface RenderContext {
+  view: ClusterView;
+  options: MemberOptions;
+  /** Whether the tenant has this address as a node of its own, and may go on doing so. */
+  keepsPrivate: (address: string) => boolean;
+}
+
+interface Filling extends Targets {
+  service?: Service;
+}
+
+export function render(template: Template, { view, options, keepsPrivate }: RenderContext): Rendered {
+  const { tenant, source, settings } = template;
+  const declared = poolsOf(template.body);
+  if (declared.size === 0) return { template, body: template.body, pools: [], feeds: [], problems: [] };
+  const { serviceFor, problems } = findClaims(template, declared, view);
+
+  const fill = (pool: string, slot: JsonObject): Filling => {
+    const service = serviceFor(pool, slot);
+    if (!service) {
+      const message = explainNoService(template, pool, slot, view);
+      return { targets: [], onNodes: false, empty: { reason: 'NoService', message } };
+    }
+    const protocols = (): Set<string> => protocolsUsing(template, pool);
+    const query = { service, servicePort: Number(slot.servicePort), protocols, disabled: settings.disabled ?? [] };
+    return { ...findTargets(query, view, options), service };
+  };
+  const filled = [...declared]
+    .filter(([, entries]) => entries.some(isSlot))
+    .map(([pool, entries]) => ({
+      pool,
+      entries,
+      fillings: entries.map((entry) => (isSlot(entry) ? fill(pool, entry) : undefined)),
+    }));
+  const all = filled.flatMap(({ pool, fillings }) => fillings.flatMap((each) => (each ? [{ pool, ...each }] : [])));
+
+  const services = all.flatMap(({ service }) => service ?? []);
+  const namespaces = settings.lookup === 'any' ? services.map(({ namespace }) => namespace) : settings.lookup;
+  for (const namespace of all.length > 0 ? new Set(namespaces) : []) {
+    if (options.memberType !== 'nodeport') view.watch('endpoints', namespace);
+    if (options.readinessGate) view.watch('pods', namespace);
+  }
+
+  // An address is one node on the whole appliance, so nodes that every tenant uses must be shared. A tenant that
+  // already has them to itself, as CIS leaves it, is not disturbed until another tenant needs them.
+  const shareOnNodes = !all.some(
+    ({ onNodes, targets }) => onNodes && targets.some(({ address }) => keepsPrivate(address)),
+  );
+  const shares = ({ onNodes }: Filling): boolean => options.shareNodes || (onNodes && shareOnNodes);
+  const members = new Map(filled.map(({ pool, entries, fillings }) => [pool, expand(entries, fillings, shares)]));
+
+  const feeds: Feed[] = [];
+  for (const { pool, service, byPod, empty, onNodes } of all) {
+    if (service && byPod) feeds.push({ pool, service, byPod });
+    const blamed = service && (empty?.reason === 'NoPortMatch' || empty?.reason === 'NoNodePort');
+    if (empty) problems.push({ ...empty, pool, cause: blamed ? refTo('Service', service) : undefined });
+    else if (service && !onNodes && view.endpoints(service).some(({ truncated }) => truncated)) {
+      const message = `the Endpoints of ${idOf(service)} list only 1,000 of its pods; use --endpoint-source=endpointslices`;
+      problems.push({ reason: 'EndpointsTruncated', pool, message, cause: refTo('Service', service) });
+    }
+  }
+  return {
+    template,
+    body: withPools(template.body, members),
+    pools: filled.map(({ pool, fillings }) => report(pool, members.get(pool) ?? [], fillings)),
+    feeds,
+    problems: problems.map((problem) => ({ ...problem, configMap: source, tenant })),
+  };
+}
+
+function report(pool: string, entries: JsonObject[], fillings: (Filling | undefined)[]): PoolReport {
+  const services = [...new Set(fillings.flatMap((each) => (each?.service ? [idOf(each.service)] : [])))];
+  const sizes = entries.map(
+    ({ serverAddresses, servers }) => listOf(serverAddresses).length + listOf(servers).length || 1,
+  );
+  const members = sizes.reduce((sum, size) => sum + size, 0);
+  return { pool, services, members, empty: members === 0 ? fillings.find((each) => each?.empty)?.empty : undefined };
+}
+
+/** Replaces each slot by one entry per port and admin state. An address and port appear once: static entries win. */
+function expand(
+  entries: JsonObject[],
+  fillings: (Filling | undefined)[],
+  shares: (filling: Filling) => boolean,
+): JsonObject[] {
+  const seen = new Map<number, Set<unknown>>();
+  const seenOn = (port: number): Set<unknown> => {
+    const addresses = seen.get(port) ?? new Set();
+    seen.set(port, addresses);
+    return addresses;
+  };
+  for (const entry of entries) {
+    for (const address of listOf(entry.serverAddresses)) seenOn(Number(entry.servicePort)).add(address);
+  }
+  return entries.flatMap((entry, index) => {
+    const filling = fillings[index];
+    if (!filling) return [entry];
+    const groups = new Map<number, { port: number; disabled: boolean; addresses: string[] }>();
+    // While an address is listed both ways, a new pod has it: enabled wins.
+    for (const { address, port, disabled } of filling.targets.toSorted(
+      (a, b) => Number(a.disabled) - Number(b.disabled),
+    )) {
+      const addresses = seenOn(port);
+      if (addresses.has(address)) continue;
+      addresses.add(address);
+      const key = port * 2 + Number(disabled);
+      const group = groups.get(key) ?? { port, disabled, addresses: [] };
+      group.addresses.push(address);
+      groups.set(key, group);
+    }
+    return [...groups]
+      .sort(([a], [b]) => a - b)
+      .map(([, { port, disabled, addresses }]) => {
+        const member: JsonObject = { ...entry, servicePort: port, serverAddresses: addresses.toSorted(compareText) };
+        if (shares(filling)) member.shareNodes ??= true;
+        if (disabled && member.adminState !== 'offline') member.adminState = 'disable';
+        return member;
+      });
+  });
+}

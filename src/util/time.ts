@@ -1,0 +1,44 @@
+// Waiting: abortable sleeps, jittered back-off and a wake-up call for idle loops.
+
+/** Resolves after `ms`, or at once when `signal` aborts. Never rejects, so loops test the signal themselves. */
+export function sleep(ms: number, signal: AbortSignal): Promise<void> {
+  return new Alarm().wait(signal, ms);
+}
+
+/** Doubles from `baseMs` up to `maxMs`; the upper half is random, so that many clients do not retry in step. */
+export function backoffMs(failures: number, baseMs: number, maxMs: number): number {
+  const ceiling = Math.min(maxMs, baseMs * 2 ** (failures - 1));
+  return ceiling / 2 + (Math.random() * ceiling) / 2;
+}
+
+/** Node fires a longer timer at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** Lets one loop sleep until it is rung. A ring while the loop is awake ends its next wait, so none is lost. */
+export class Alarm {
+  #rung = false;
+  #wake: (() => void) | undefined;
+
+  ring(): void {
+    if (this.#wake) this.#wake();
+    else this.#rung = true;
+  }
+
+  wait(signal: AbortSignal, timeoutMs = Infinity): Promise<void> {
+    if (this.#rung || signal.aborted) {
+      this.#rung = false;
+      return Promise.resolve();
+    }
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        clearTimeout(timer);
+        signal.removeEventListener('abort', wake);
+        this.#wake = undefined;
+        resolve();
+      };
+      const timer = setTimeout(wake, Math.min(Math.ceil(timeoutMs), MAX_TIMER_MS));
+      signal.addEventListener('abort', wake);
+      this.#wake = wake;
+    });
+  }
+}

@@ -1,0 +1,155 @@
+// Watches the hub ConfigMaps, parses each version once, and says how much of the hub is known.
+import { Catalog, type HubKnowledge } from '../core/catalog.ts';
+import type { Problem } from '../core/problem.ts';
+import { readSource, type ReadOptions } from '../core/read/source.ts';
+import { idOf, parseId, type ConfigMap, type Named } from '../core/records.ts';
+import { backoffMs, sleep } from '../util/time.ts';
+import type { Cluster, WatchSpec } from './ports.ts';
+import type { ProblemBoard } from './problems.ts';
+import type { Watch, Watches } from './watches.ts';
+
+const HUB_SELECTOR = 'f5type=virtual-server';
+
+export interface HubOptions extends ReadOptions {
+  /** Namespaces by name ('' for all), or by label selector. */
+  scope: string[] | { labelSelector: string };
+  /** `namespace/name` of the only override ConfigMap, which may lie outside the scope. */
+  overrideId: string | undefined;
+  ownerId: string | undefined;
+}
+
+export class Hub implements HubKnowledge {
+  readonly catalog: Catalog;
+  /** Set once every hub watch has synced or failed. Nothing is decided before that. */
+  owner: string | undefined;
+  onChange: (tenants: string[] | 'all') => void = () => undefined;
+  readonly #options: HubOptions;
+  readonly #watches: Watches;
+  readonly #problems: ProblemBoard;
+  readonly #byNamespace = new Map<string, Watch<ConfigMap>>();
+  /** Watches that are not up to date. */
+  readonly #behind = new Set<Watch<Named>>();
+  #override: Watch<ConfigMap> | undefined;
+  #ownerId: string | undefined;
+
+  constructor(options: HubOptions, watches: Watches, problems: ProblemBoard) {
+    this.catalog = new Catalog(options);
+    this.#options = options;
+    this.#watches = watches;
+    this.#problems = problems;
+  }
+
+  async start(cluster: Cluster, signal: AbortSignal): Promise<void> {
+    const { scope, overrideId } = this.#options;
+    if (Array.isArray(scope)) for (const namespace of scope) this.#enter(namespace);
+    else
+      this.#open({ kind: 'namespaces', namespace: '', ...scope }, (previous, next) =>
+        this.#namespaceChanged(previous, next),
+      );
+    if (overrideId) {
+      const spec = { kind: 'configmaps', ...parseId(overrideId), labelSelector: HUB_SELECTOR } as const;
+      this.#override = this.#open(spec, (_, next) => this.#configMapChanged(overrideId, next));
+    }
+    for (let failures = 1; !signal.aborted && this.#ownerId === undefined; failures++) {
+      const answer = this.#options.ownerId ?? (await cluster.clusterId());
+      this.#problems.set(cluster, typeof answer === 'string' ? [] : [answer]);
+      if (typeof answer === 'string') this.#ownerId = answer;
+      else await sleep(backoffMs(failures, 250, 10_000), signal);
+    }
+    this.#stateChanged();
+  }
+
+  /** Whether a tenant from this ConfigMap is this agent's to manage. */
+  inScope(id: string): boolean {
+    return this.#watchOf(id) !== undefined;
+  }
+
+  covers = (id: string): boolean => {
+    const watch = id === this.#options.overrideId ? this.#override : this.#watchOf(id);
+    return watch?.everSynced ?? false;
+  };
+
+  isComplete = (): boolean => this.#behind.size === 0;
+
+  /** What keeps the hub from having synced. A later outage does not count: the caches still hold. */
+  missing(): string[] {
+    const unsynced = [...this.#behind].filter(({ everSynced }) => !everSynced);
+    const reasons = unsynced.map(
+      ({ spec, failure }) => failure?.message ?? `${spec.kind} in ${spec.namespace || 'the cluster'} have not synced`,
+    );
+    return this.#ownerId === undefined ? ["the cluster's id is not known", ...reasons] : reasons;
+  }
+
+  #watchOf(id: string): Watch<ConfigMap> | undefined {
+    return this.#byNamespace.get('') ?? this.#byNamespace.get(parseId(id).namespace);
+  }
+
+  #open<K extends 'configmaps' | 'namespaces', T extends Named = K extends 'configmaps' ? ConfigMap : Named>(
+    spec: WatchSpec<K>,
+    changed: (previous: T | undefined, next: T | undefined) => void,
+  ): Watch<T> {
+    const watch = this.#watches.open(spec, {
+      changed: (previous, next) => {
+        changed(previous as T | undefined, next as T | undefined);
+        return true;
+      },
+      stateChanged: () => {
+        if (watch.state === 'synced') this.#behind.delete(watch);
+        else this.#behind.add(watch);
+        this.#problems.set(watch, watch.failure?.reason === 'Forbidden' ? [watch.failure] : []);
+        this.#stateChanged();
+      },
+    }) as unknown as Watch<T>;
+    this.#behind.add(watch);
+    return watch;
+  }
+
+  #enter(namespace: string): void {
+    const spec = { kind: 'configmaps', namespace, labelSelector: HUB_SELECTOR } as const;
+    const watch = this.#open(spec, (previous, next) => {
+      const id = idOf(next ?? previous ?? { namespace, name: '' });
+      if (id !== this.#options.overrideId) this.#configMapChanged(id, next);
+    });
+    this.#byNamespace.set(namespace, watch);
+  }
+
+  #namespaceChanged(previous: Named | undefined, next: Named | undefined): void {
+    if (next) this.#enter(next.name);
+    const watch = previous && this.#byNamespace.get(previous.name);
+    if (watch) {
+      // Out of scope first: the tenants of a namespace that loses its label are left alone, not deleted.
+      this.#byNamespace.delete(previous.name);
+      watch.replace([]);
+      this.#watches.close(watch);
+    }
+    this.#stateChanged();
+  }
+
+  #configMapChanged(id: string, configMap: ConfigMap | undefined): void {
+    // The named override's own watch must not bring in tenants from outside the scope.
+    const admitted = configMap && (this.inScope(id) || configMap.override === 'true');
+    const source = admitted ? readSource(configMap, this.#options) : undefined;
+    const tenants = this.catalog.set(id, source);
+    const unusable = [...(source?.tenants.values() ?? [])].map((each) =>
+      each.kind === 'unusable' ? each.problem : undefined,
+    );
+    this.#problems.set(id, [source?.problem, ...unusable]);
+    this.#noteEmptiness();
+    this.onChange(tenants);
+  }
+
+  #stateChanged(): void {
+    if (this.owner === undefined && [...this.#behind].every(({ state }) => state === 'failing'))
+      this.owner = this.#ownerId;
+    this.#noteEmptiness();
+    if (this.owner !== undefined) this.onChange('all');
+  }
+
+  #noteEmptiness(): void {
+    const empty: Problem = {
+      reason: 'NoHubConfigMaps',
+      message: `no ConfigMap in the hub scope has the labels ${HUB_SELECTOR} and as3=true; check them, and --namespace`,
+    };
+    this.#problems.set(this, this.isComplete() && this.catalog.size === 0 ? [empty] : []);
+  }
+}

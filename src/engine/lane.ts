@@ -1,0 +1,255 @@
+// The diff engine of one appliance: dirty tenants are rendered and planned, and their actions wait in a queue.
+import type { Queued } from '../core/batch.ts';
+import type { GateTenant } from '../core/gate.ts';
+import { markerOf } from '../core/marker.ts';
+import { plan, REMOVAL, type Facts, type Holder, type Plan } from '../core/plan.ts';
+import { render } from '../core/render.ts';
+import type { MemberOptions } from '../core/targets.ts';
+import type { Template } from '../core/template.ts';
+import { compareText, messageOf } from '../util/text.ts';
+import { MAX_TIMER_MS } from '../util/time.ts';
+import type { Cache, Observe } from './cache.ts';
+import { Debounce } from './debounce.ts';
+import { Deletions, type DeletionOptions } from './deletions.ts';
+import type { Hub } from './hub.ts';
+import { Inventory } from './inventory.ts';
+import type { Reporter, TenantStatus } from './ports.ts';
+import type { ProblemBoard } from './problems.ts';
+import { TenantMemory } from './tenant-memory.ts';
+
+export interface LaneContext {
+  hub: Hub;
+  cache: Cache;
+  problems: ProblemBoard;
+  reporter: Reporter;
+  options: MemberOptions & DeletionOptions;
+}
+
+/** Planning gives way this often, so that probes and watches are served during a large change. */
+const SLICE_MS = 25;
+const NOT_SYNCED = { reason: 'NotSynced', message: 'its Services and endpoints have not been read yet' } as const;
+
+export class Lane {
+  /** Marks a tenant for planning. */
+  readonly touch = (tenant: string): void => {
+    if (!this.#dirty.has(tenant)) this.#dirty.set(tenant, performance.now());
+    this.debounce.poke();
+  };
+  readonly inventory = new Inventory(this.touch);
+  readonly debounce = new Debounce(() => void this.flush().then(() => this.onPlanned()));
+  /** Tenants in the request under way. They are planned again when it ends. */
+  readonly inFlight = new Set<string>();
+  deletions: Deletions;
+  /** Whether this process is the leader, and so speaks of problems. */
+  leading = false;
+  /** Whether every tenant has been planned against the appliance's stored copy. */
+  planned = false;
+  onPlanned = (): void => undefined;
+  readonly #context: LaneContext;
+  readonly #tenants = new Map<string, TenantMemory>();
+  /** With the time of the first change. */
+  readonly #dirty = new Map<string, number>();
+  readonly #queue = new Set<TenantMemory>();
+  #touchAll = false;
+  #stopped = false;
+
+  constructor(context: LaneContext) {
+    this.#context = context;
+    this.deletions = new Deletions(context.options, this.touch);
+  }
+
+  touchAll(): void {
+    this.#touchAll = true;
+    this.debounce.poke();
+  }
+
+  isClean(): boolean {
+    return !this.#touchAll && this.#dirty.size === 0;
+  }
+
+  memory(tenant: string): TenantMemory | undefined {
+    return this.#tenants.get(tenant);
+  }
+
+  memories(): Iterable<TenantMemory> {
+    return this.#tenants.values();
+  }
+
+  /** Forgets what another writer may have overtaken. The watches stay open. */
+  forget(): void {
+    for (const memory of this.#tenants.values()) memory.accepted = memory.attempted = memory.since = undefined;
+    this.deletions = new Deletions(this.#context.options, this.touch);
+    this.touchAll();
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    for (const { timer } of this.#tenants.values()) clearTimeout(timer);
+  }
+
+  /** Plans the tenants that are dirty now. */
+  async flush(): Promise<void> {
+    const { hub } = this.#context;
+    if (hub.owner === undefined) return;
+    const { known } = this.inventory;
+    if (this.#touchAll) {
+      this.#touchAll = false;
+      for (const names of [hub.catalog.tenants(), this.inventory.tenants(), this.#tenants.keys()]) {
+        for (const tenant of names) this.touch(tenant);
+      }
+    }
+    let sliceEnd = performance.now() + SLICE_MS;
+    for (const tenant of [...this.#dirty.keys()]) {
+      this.#planIfDirty(tenant);
+      if (performance.now() < sliceEnd) continue;
+      await new Promise(setImmediate);
+      sliceEnd = performance.now() + SLICE_MS;
+    }
+    this.planned ||= known;
+  }
+
+  /** The actions that can go out, each planned from the present state. */
+  queued(): Queued[] {
+    for (const { tenant, plan } of [...this.#queue]) {
+      if (plan.action?.change.added.some((member) => this.inventory.nodeHolder(tenant, member))) this.touch(tenant);
+      this.#planIfDirty(tenant);
+    }
+    // Planning one tenant can overturn an earlier one's plan, as when a deletion turns out to be one of too many.
+    const ready = [...this.#queue].filter(({ tenant }) => !this.#dirty.has(tenant));
+    const common = this.#tenants.get('Common')?.plan;
+    const commonIsComing = common?.state === 'waiting' && common.problems.length === 0 && !this.inventory.get('Common');
+    return ready.flatMap((memory, index) => {
+      const { tenant, plan, since = 0 } = memory;
+      const { action } = plan;
+      if (!action || (commonIsComing && JSON.stringify(action.next?.body ?? null).includes('/Common/Shared')))
+        return [];
+      return [{ action, since, group: memory.groupOf(action) ?? -1 - index, lockKey: this.inventory.lockKey(tenant) }];
+    });
+  }
+
+  /** How long the oldest change that the appliance has neither taken nor refused has waited. */
+  oldestUndeliveredMs(): number {
+    const now = performance.now();
+    return [...this.#queue].reduce((oldest, { since = now }) => Math.max(oldest, now - since), 0);
+  }
+
+  gateTenant(tenant: string): GateTenant | undefined {
+    const memory = this.#tenants.get(tenant);
+    const stored = this.inventory.get(tenant);
+    const sure = memory?.accepted && !this.inventory.doubted.has(tenant) && !markerOf(stored)?.unconfirmed;
+    return memory && { tenant, plan: memory.plan, confirmed: sure ? stored?.body : undefined };
+  }
+
+  status(): TenantStatus[] {
+    const statuses = [...this.#tenants.values()].map(({ tenant, plan, source, lastPost }) => ({
+      tenant,
+      state: plan.state === 'pending' && !this.inventory.known ? 'waiting' : plan.state,
+      source,
+      namespaces: plan.rendered?.template.settings.lookup,
+      lastPost: lastPost === undefined ? undefined : new Date(lastPost).toISOString(),
+      pools: plan.rendered?.pools ?? [],
+      problems: plan.problems,
+    }));
+    return statuses.sort((a, b) => compareText(a.tenant, b.tenant));
+  }
+
+  #planIfDirty(tenant: string): void {
+    const since = this.#dirty.get(tenant);
+    if (since === undefined || this.inFlight.has(tenant) || this.#stopped) return;
+    this.#dirty.delete(tenant);
+    const memory = this.#tenants.get(tenant) ?? new TenantMemory(tenant, this.touch);
+    const startedAt = performance.now();
+    const planned = this.#context.cache.track(memory, (observe): Plan | undefined => {
+      try {
+        return this.#plan(memory, observe);
+      } catch (error) {
+        const message = `planning failed (${messageOf(error)}), so the tenant is left as it is; please report this`;
+        return { state: 'invalid', problems: [{ reason: 'InternalError', tenant, configMap: memory.source, message }] };
+      }
+    });
+
+    this.inventory.await(tenant, memory.plan.awaited ?? [], planned?.awaited ?? []);
+    this.#context.problems.set(memory, this.leading ? (planned?.problems ?? []) : []);
+    memory.plan = planned ?? { state: 'synced', problems: [] };
+    memory.since = planned?.action && (memory.since ?? since);
+    if (planned?.action) this.#queue.add(memory);
+    else this.#queue.delete(memory);
+    if (planned) this.#tenants.set(tenant, memory);
+    else this.#tenants.delete(tenant);
+
+    clearTimeout(memory.timer);
+    const wakeAt = Math.min(
+      ...[...memory.retryTimes(), this.deletions.dueAt(tenant) ?? 0].filter((at) => at > startedAt),
+    );
+    const delayMs = Math.min(wakeAt - startedAt + 1, MAX_TIMER_MS);
+    memory.timer = planned && wakeAt < Infinity ? setTimeout(this.touch, delayMs, tenant) : undefined;
+  }
+
+  /** Undefined for a tenant that is none of this agent's business. */
+  #plan(memory: TenantMemory, observe: Observe): Plan | undefined {
+    const { hub } = this.#context;
+    const { inventory, deletions } = this;
+    const { tenant } = memory;
+    const stored = inventory.get(tenant);
+    const holder = this.#holder(tenant);
+    if (holder === 'other' || (memory.accepted && !hub.inScope(memory.accepted.source))) memory.accepted = undefined;
+    const marker = holder === 'us' ? markerOf(stored) : undefined;
+    const present = memory.accepted ?? marker ?? (holder === 'us' ? memory.attempted : undefined);
+    const intent = hub.catalog.intent(tenant, present, hub);
+    const declared = intent.kind === 'deploy' ? intent.template : undefined;
+    if (holder === 'us') memory.recall(stored, declared);
+    memory.source = intent.source;
+    memory.keepRejections([declared?.digest ?? REMOVAL, memory.accepted?.digest]);
+
+    const vanished = intent.kind === 'undeclared' && holder === 'us';
+    if (!vanished) deletions.cancel(tenant);
+    if (intent.kind === 'undeclared' && !vanished) return undefined;
+    if (intent.kind === 'remove' && holder === 'nobody') memory.accepted = undefined;
+    const countOwned = (): number => [...inventory.tenants()].filter((each) => this.#holder(each) === 'us').length;
+    const timed = vanished && tenant !== 'Common';
+    const surveyed = inventory.surveyed.get(tenant);
+    return plan({
+      tenant,
+      owner: hub.owner ?? '',
+      intent,
+      holder,
+      stored,
+      handMade: surveyed?.applications.length ? surveyed : undefined,
+      doubted: inventory.doubted.has(tenant),
+      accepted: holder === 'unmarked' ? undefined : memory.accepted,
+      deletion: timed ? deletions.verdict(tenant, marker?.deletionHeld, countOwned) : 'later',
+      render: (template) => this.#render(template, observe),
+      rejection: memory.rejection,
+      nodeHolder: (member) => inventory.nodeHolder(tenant, member),
+    });
+  }
+
+  #holder(tenant: string): Holder {
+    const { hub } = this.#context;
+    const stored = this.inventory.get(tenant);
+    const marker = stored?.marker;
+    if (marker)
+      return marker !== 'unreadable' && marker.owner === hub.owner && hub.inScope(marker.source) ? 'us' : 'other';
+    const { accepted, attempted } = this.#tenants.get(tenant) ?? {};
+    const handMade = Boolean(this.inventory.surveyed.get(tenant)?.applications.length);
+    // A tenant that was ours a moment ago and has lost its marker was overwritten, and is put right.
+    if (stored ?? handMade) return accepted && hub.inScope(accepted.source) ? 'us' : 'unmarked';
+    // A creation that was cut short may have left a partition without a stored copy.
+    return attempted && hub.inScope(attempted.source) && this.inventory.doubted.has(tenant) ? 'us' : 'nobody';
+  }
+
+  #render(template: Template, observe: Observe): ReturnType<Facts['render']> {
+    const { options, reporter } = this.#context;
+    const { tenant, source } = template;
+    let kept: Set<string> | undefined;
+    const keepsPrivate = (address: string): boolean => (kept ??= this.inventory.uncontestedNodes(tenant)).has(address);
+    const { value, freshness, forbidden } = observe((view) => render(template, { view, options, keepsPrivate }));
+    const problems = forbidden.map((problem) => ({ ...problem, configMap: source, tenant }));
+    if (freshness === 'unsynced') {
+      const pools = value.pools.map((pool) => ({ ...pool, members: 0, empty: forbidden[0] ?? NOT_SYNCED }));
+      return { ...value, freshness, pools, problems };
+    }
+    reporter.rendered();
+    return { ...value, freshness, problems: [...problems, ...value.problems] };
+  }
+}

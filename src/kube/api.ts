@@ -1,0 +1,175 @@
+// Requests to the API server: over shared HTTP/2 connections where it offers them, with typed errors.
+import { once } from 'node:events';
+import type { IncomingHttpHeaders } from 'node:http';
+import type { Readable } from 'node:stream';
+import { Agent, ProxyAgent, type Dispatcher } from 'undici';
+import { parseObject, type JsonObject } from '../core/json.ts';
+import type { Problem } from '../core/problem.ts';
+import { messageOf } from '../util/text.ts';
+import type { KubeAccess, KubeCredentials } from './credentials.ts';
+import { CONNECT_TIMEOUT_MS, Http2Pool } from './http2-pool.ts';
+
+const HEADERS_TIMEOUT_MS = 30_000;
+/** The API server's own limit for a request that is not a watch. */
+const REQUEST_TIMEOUT_MS = 60_000;
+/** A page of the largest objects there can be is about a third of this. */
+export const MAX_REPLY_BYTES = 256 * 1024 * 1024;
+
+export interface ApiRequest {
+  /** The RBAC verb. */
+  verb: 'get' | 'list' | 'watch' | 'create' | 'update' | 'patch';
+  path: string;
+  body?: JsonObject;
+  signal?: AbortSignal;
+  timeoutMs?: number;
+}
+
+export interface Api {
+  /** The body of a successful reply as it arrives. Throws an ApiError for any other. */
+  stream(request: ApiRequest): Promise<AsyncIterable<Buffer>>;
+}
+
+export class ApiError extends Error {
+  readonly status: number;
+  readonly retryAfterMs: number;
+
+  constructor(status: number, detail: unknown, retryAfterSeconds = 0) {
+    super(`HTTP ${status}${typeof detail === 'string' ? `: ${detail.slice(0, 300)}` : ''}`);
+    this.status = status;
+    this.retryAfterMs = Math.min(retryAfterSeconds || 0, 300) * 1000;
+  }
+}
+
+export function statusOf(error: unknown): number | undefined {
+  return error instanceof ApiError ? error.status : undefined;
+}
+
+/** `needs` is the permission in words, with any hint that goes with it. */
+export function problemFrom(error: unknown, needs: string): Problem {
+  if (statusOf(error) === 403)
+    return { reason: 'Forbidden', message: `RBAC forbids it: grant hubsync's account ${needs}` };
+  const fix =
+    statusOf(error) === 401 ? "check hubsync's credentials" : 'hubsync keeps trying and removes nothing meanwhile';
+  return { reason: 'ApiServerUnavailable', message: `the API server fails (${messageOf(error)}); ${fix}` };
+}
+
+export function pathTo(prefix: string, namespace: string, plural: string, name?: string): string {
+  const parts = [...(namespace ? ['namespaces', namespace] : []), plural, ...(name === undefined ? [] : [name])];
+  return `${prefix}/${parts.map(encodeURIComponent).join('/')}`;
+}
+
+async function readAll(chunks: AsyncIterable<Buffer>): Promise<string> {
+  const parts: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of chunks) {
+    size += chunk.length;
+    if (size > MAX_REPLY_BYTES) throw new Error('a reply is larger than 256 MiB');
+    parts.push(chunk);
+  }
+  return Buffer.concat(parts).toString();
+}
+
+export async function call(api: Api, request: ApiRequest): Promise<JsonObject> {
+  const reply = parseObject(await readAll(await api.stream(request)));
+  if (!reply) throw new Error('a reply is cut short or is not JSON');
+  return reply;
+}
+
+const METHODS = { get: 'GET', list: 'GET', watch: 'GET', create: 'POST', update: 'PUT', patch: 'PATCH' } as const;
+
+export interface ApiOptions {
+  http2: boolean;
+  pingIntervalMs?: number;
+  /** `status` is 0 when there was no reply. */
+  onRequest?: (verb: ApiRequest['verb'], status: number) => void;
+}
+
+interface Reply {
+  status: number;
+  headers: IncomingHttpHeaders;
+  body: Readable;
+}
+
+export class HttpApi implements Api {
+  readonly #credentials: Pick<KubeCredentials, 'access' | 'invalidate'>;
+  readonly #options: ApiOptions;
+  readonly #http2: Http2Pool;
+  #http1: Dispatcher | undefined;
+
+  constructor(credentials: Pick<KubeCredentials, 'access' | 'invalidate'>, options: ApiOptions) {
+    this.#credentials = credentials;
+    this.#options = options;
+    this.#http2 = new Http2Pool(options.pingIntervalMs);
+  }
+
+  async stream(request: ApiRequest): Promise<AsyncIterable<Buffer>> {
+    let reply: Reply | undefined;
+    try {
+      reply = await this.#send(await this.#credentials.access(), request);
+    } finally {
+      this.#options.onRequest?.(request.verb, reply?.status ?? 0);
+    }
+    const { status, headers, body } = reply;
+    const deadline = setTimeout(
+      () => body.destroy(new Error('the reply timed out')),
+      request.timeoutMs ?? REQUEST_TIMEOUT_MS,
+    );
+    body.once('close', () => clearTimeout(deadline));
+    if (status < 300) return body;
+    // A client certificate belongs to its connections, so they go too.
+    if (status === 401 && this.#credentials.invalidate()) this.close();
+    throw new ApiError(status, parseObject(await readAll(body))?.message, Number(headers['retry-after']));
+  }
+
+  /** Lets open requests end. */
+  close(): void {
+    this.#http2.retire();
+    void this.#http1?.close().catch(() => undefined);
+    this.#http1 = undefined;
+  }
+
+  async #send(access: KubeAccess, { verb, path: relative, body: json, signal, timeoutMs }: ApiRequest): Promise<Reply> {
+    const { server, tls, proxy } = access;
+    const [method, path] = [METHODS[verb], server.pathname.replace(/\/$/, '') + relative];
+    const body = json && JSON.stringify(json);
+    const headers: Record<string, string> = { ...access.headers, accept: 'application/json', 'user-agent': 'hubsync' };
+    if (body)
+      headers['content-type'] = verb === 'patch' ? 'application/strategic-merge-patch+json' : 'application/json';
+    const headersTimeout = Math.min(HEADERS_TIMEOUT_MS, timeoutMs ?? Infinity);
+
+    const direct = this.#options.http2 && server.protocol === 'https:' && !proxy;
+    const stream = direct && (await this.#http2.request(access, { ...headers, ':method': method, ':path': path }));
+    if (!stream) {
+      const connect = { ...tls, timeout: CONNECT_TIMEOUT_MS };
+      this.#http1 ??= proxy ? new ProxyAgent({ uri: proxy, requestTls: connect }) : new Agent({ connect });
+      const reply = await this.#http1.request({
+        origin: server.origin,
+        path,
+        method,
+        headers,
+        body,
+        signal,
+        headersTimeout,
+        bodyTimeout: 0,
+      });
+      return { status: reply.statusCode, headers: reply.headers, body: reply.body };
+    }
+
+    const cancel = (): void => void stream.destroy(new Error('the request was cancelled'));
+    const timeout = setTimeout(() => stream.destroy(new Error('the request timed out')), headersTimeout);
+    const closed = (): boolean => stream.emit('error', new Error('the connection closed'));
+    signal?.addEventListener('abort', cancel);
+    // Errors reach whoever reads the body; one that comes before or after must not end the process.
+    stream.on('error', () => undefined).once('close', () => signal?.removeEventListener('abort', cancel));
+    try {
+      const response = once(stream.once('close', closed), 'response');
+      if (signal?.aborted) cancel();
+      else stream.end(body);
+      const [received] = (await response) as [IncomingHttpHeaders];
+      return { status: Number(received[':status']), headers: received, body: stream };
+    } finally {
+      clearTimeout(timeout);
+      stream.off('close', closed);
+    }
+  }
+}

@@ -1,0 +1,64 @@
+// The engine's Cluster, on a real API server.
+import { child } from '../core/json.ts';
+import type { Problem } from '../core/problem.ts';
+import { GATE_CONDITION, parseId, type Kind, type Pod, type Records } from '../core/records.ts';
+import type { MemberOptions } from '../core/targets.ts';
+import type { Cluster, GateCondition, Sink, WatchSpec } from '../engine/ports.ts';
+import { call, pathTo, problemFrom, statusOf, type Api } from './api.ts';
+import { resourcesFor } from './records.ts';
+import type { Reflector } from './reflector.ts';
+
+export class KubeCluster implements Cluster {
+  readonly #api: Api;
+  readonly #reflector: Reflector;
+  readonly #resources: ReturnType<typeof resourcesFor>;
+
+  constructor(api: Api, reflector: Reflector, endpointSource: MemberOptions['endpointSource']) {
+    this.#api = api;
+    this.#reflector = reflector;
+    this.#resources = resourcesFor(endpointSource);
+  }
+
+  watch<K extends Kind>(spec: WatchSpec<K>, sink: Sink<Records[K]>, signal: AbortSignal): void {
+    void this.#reflector.run(this.#resources[spec.kind], spec, sink, signal);
+  }
+
+  async clusterId(): Promise<string | Problem> {
+    try {
+      const uid = child(
+        await call(this.#api, { verb: 'get', path: '/api/v1/namespaces/kube-system' }),
+        'metadata',
+      )?.uid;
+      if (typeof uid !== 'string') throw new Error('the namespace kube-system has no UID');
+      return uid;
+    } catch (error) {
+      return problemFrom(error, 'get on the namespace kube-system, or pass --owner-id');
+    }
+  }
+
+  async setGate({ namespace, name, uid }: Pod, { open, reason, message }: GateCondition): Promise<Problem | undefined> {
+    const condition = {
+      type: GATE_CONDITION,
+      status: open ? 'True' : 'False',
+      reason,
+      message,
+      lastTransitionTime: new Date().toISOString(),
+    };
+    // The UID keeps the patch from a later pod of the same name.
+    const body = { metadata: { uid }, status: { conditions: [condition] } };
+    try {
+      await call(this.#api, { verb: 'patch', path: `${pathTo('/api/v1', namespace, 'pods', name)}/status`, body });
+      return undefined;
+    } catch (error) {
+      const gone = [404, 422].includes(statusOf(error) ?? 0);
+      return gone ? undefined : problemFrom(error, `patch on pods/status in namespace ${namespace}`);
+    }
+  }
+
+  /** Every value of a ConfigMap. */
+  async configMapValues(id: string): Promise<string[]> {
+    const { namespace, name } = parseId(id);
+    const configMap = await call(this.#api, { verb: 'get', path: pathTo('/api/v1', namespace, 'configmaps', name) });
+    return Object.values(child(configMap, 'data') ?? {}).filter((value) => typeof value === 'string');
+  }
+}

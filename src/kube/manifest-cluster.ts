@@ -1,0 +1,115 @@
+// The engine's Cluster, on manifests from files.
+import { child, isObject, listOf, type Json, type JsonObject } from '../core/json.ts';
+import { idOf, type Kind, type Named, type Records } from '../core/records.ts';
+import type { Cluster, Sink, WatchSpec } from '../engine/ports.ts';
+import { MultiMap } from '../util/multimap.ts';
+import { resourcesFor, type Resource } from './records.ts';
+
+/** The range from which Kubernetes gives node ports. */
+const FIRST_NODE_PORT = 30000;
+
+export class ManifestCluster implements Cluster {
+  hasServices = false;
+  readonly #defaultNamespace: string;
+  readonly #records = new Map<Kind, Map<string, Named>>();
+  readonly #byNamespace = new MultiMap<string, string>();
+  /** v1 Endpoints, which count only for Services that have no slice. */
+  readonly #legacy = new Map<string, Records['endpoints']>();
+
+  constructor(defaultNamespace: string) {
+    this.#defaultNamespace = defaultNamespace;
+  }
+
+  /** Takes a manifest or a list of them; a later one replaces an earlier of the same name. */
+  add(document: Json, onFault: (error: unknown) => void, listedKind?: string): void {
+    if (Array.isArray(document)) for (const item of document) this.add(item, onFault, listedKind);
+    if (!isObject(document)) return;
+    const kind = typeof document.kind === 'string' ? document.kind : listedKind;
+    if (kind?.endsWith('List')) this.add(listOf(document.items), onFault, kind.slice(0, -4));
+    // Other groups have kinds of these names too, such as Knative's Service.
+    if (!['v1', 'discovery.k8s.io/v1', undefined].includes(document.apiVersion as string | undefined)) return;
+
+    const resources: [string, Resource<Named>][] = [
+      ...Object.entries(resourcesFor('endpointslices')),
+      ['legacy', resourcesFor('endpoints').endpoints],
+    ];
+    const [key, resource] = resources.find(([, each]) => each.kind === kind) ?? [];
+    if (!resource || key === 'namespaces') return;
+    const metadata: JsonObject = { ...child(document, 'metadata') };
+    if (key !== 'nodes') metadata.namespace ||= this.#defaultNamespace;
+    if (key === 'services') this.hasServices = true;
+    try {
+      const record = this.#decode(resource, { ...document, metadata });
+      if (record && key === 'legacy') this.#legacy.set(idOf(record), record as Records['endpoints']);
+      else if (record) this.#put(key as Kind, record);
+    } catch (error) {
+      onFault(error);
+    }
+  }
+
+  /** Call once, after the last `add`. */
+  seal(): void {
+    const slices = [...(this.#records.get('endpoints')?.values() ?? [])] as Records['endpoints'][];
+    for (const { namespace, service } of slices) this.#legacy.delete(idOf({ namespace, name: service }));
+    for (const record of this.#legacy.values()) this.#put('endpoints', record);
+  }
+
+  watch<K extends Kind>({ kind, namespace, name }: WatchSpec<K>, sink: Sink<Records[K]>): void {
+    const records = this.#records.get(kind) ?? new Map<string, Named>();
+    const ids = namespace ? this.#byNamespace.get(`${kind} ${namespace}`) : records.keys();
+    const found = [...ids]
+      .flatMap((id) => records.get(id) ?? [])
+      .filter((record) => (name ?? record.name) === record.name);
+    queueMicrotask(() => sink.replace(found as Records[K][]));
+  }
+
+  clusterId(): Promise<string> {
+    return Promise.resolve('files');
+  }
+
+  setGate(): Promise<undefined> {
+    return Promise.resolve(undefined);
+  }
+
+  #put(kind: Kind, record: Named): void {
+    this.#records.set(kind, (this.#records.get(kind) ?? new Map<string, Named>()).set(idOf(record), record));
+    this.#byNamespace.add(`${kind} ${record.namespace}`, idOf(record));
+  }
+
+  /** Does what the API server would do to a manifest before the agent sees it. */
+  #decode({ kind, decode }: Resource<Named>, manifest: JsonObject): Named | undefined {
+    const metadata = child(manifest, 'metadata');
+    const labels = child(metadata, 'labels') ?? {};
+    if (kind === 'ConfigMap' && labels.f5type !== 'virtual-server') {
+      if (!('as3' in labels || 'overrideAS3' in labels)) return undefined;
+      throw new Error(`${describe(kind, metadata)} is not read without the label f5type: virtual-server`);
+    }
+    const maps = [labels, child(metadata, 'annotations'), kind === 'ConfigMap' ? child(manifest, 'data') : {}];
+    const [unquoted] =
+      maps
+        .flatMap((map) => Object.entries(map ?? {}))
+        .find(([, value]) => typeof value !== 'string' && value !== null) ?? [];
+    const spec = child(manifest, 'spec');
+    if (
+      kind === 'Service' &&
+      (spec?.type === 'NodePort' || (spec?.type === 'LoadBalancer' && spec.allocateLoadBalancerNodePorts !== false))
+    ) {
+      listOf(spec.ports)
+        .filter(isObject)
+        .forEach((port, index) => (port.nodePort ??= FIRST_NODE_PORT + index));
+    }
+    let record: Named | undefined;
+    try {
+      record = decode(JSON.parse(JSON.stringify(manifest), (_, value: Json) => value ?? undefined) as never);
+    } catch {
+      throw new Error(`${describe(kind, metadata)} does not have the shape that Kubernetes requires`);
+    }
+    if (record && unquoted)
+      throw new Error(`${describe(kind, metadata)}: the value of ${unquoted} must be text; put it in quotes`);
+    return record;
+  }
+}
+
+function describe(kind: string, metadata: JsonObject | undefined): string {
+  return `${kind} ${typeof metadata?.name === 'string' ? metadata.name : 'without a name'}`;
+}

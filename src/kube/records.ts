@@ -1,0 +1,227 @@
+// Raw Kubernetes JSON to the compact records that are cached. Undefined means the object is of no interest.
+import { isIP } from 'node:net';
+import type {
+  V1ConfigMap,
+  V1Endpoints,
+  V1EndpointSlice,
+  V1Node,
+  V1ObjectMeta,
+  V1Pod,
+  V1Service,
+} from '@kubernetes/client-node';
+import { isObject, listOf, parseObject } from '../core/json.ts';
+import {
+  ANNOTATIONS,
+  familyOf,
+  GATE_CONDITION,
+  LABELS,
+  type ConfigMap,
+  type Endpoint,
+  type EndpointGroup,
+  type Endpoints,
+  type Kind,
+  type Named,
+  type Node,
+  type Pod,
+  type Records,
+  type Service,
+} from '../core/records.ts';
+import { compareText } from '../util/text.ts';
+
+export interface RawObject {
+  kind?: string;
+  metadata?: V1ObjectMeta;
+}
+
+/** A kind of object as the API server knows it. */
+export interface Resource<T> {
+  kind: string;
+  /** Such as `/api/v1`. */
+  prefix: string;
+  plural: string;
+  decode: (raw: never) => T | undefined;
+}
+
+export function resourcesFor(endpointSource: 'endpointslices' | 'endpoints'): { [K in Kind]: Resource<Records[K]> } {
+  const core = <T>(kind: string, plural: string, decode: Resource<T>['decode']): Resource<T> => ({
+    kind,
+    prefix: '/api/v1',
+    plural,
+    decode,
+  });
+  return {
+    namespaces: core('Namespace', 'namespaces', nameOf),
+    configmaps: core('ConfigMap', 'configmaps', toConfigMap),
+    services: core('Service', 'services', toService),
+    pods: core('Pod', 'pods', toPod),
+    nodes: core('Node', 'nodes', toNode),
+    endpoints:
+      endpointSource === 'endpoints'
+        ? core('Endpoints', 'endpoints', fromEndpoints)
+        : { kind: 'EndpointSlice', prefix: '/apis/discovery.k8s.io/v1', plural: 'endpointslices', decode: fromSlice },
+  };
+}
+
+export function nameOf({ metadata }: RawObject): Named {
+  return { namespace: metadata?.namespace ?? '', name: metadata?.name ?? '' };
+}
+
+// Records are written out as literals: spreading would leave them with a larger, slower layout.
+
+function toConfigMap({ metadata = {}, data }: V1ConfigMap): ConfigMap {
+  const { namespace = '', name = '', uid = '', labels, annotations } = metadata;
+  return {
+    namespace,
+    name,
+    uid,
+    createdAt: String(metadata.creationTimestamp ?? ''),
+    template: data?.template,
+    as3: labels?.as3,
+    override: labels?.overrideAS3,
+    tenantIsNamespace: labels?.isTenantNameServiceNamespace === 'true',
+    namespaces: annotations?.[ANNOTATIONS.namespaces],
+    disableMembers: annotations?.[ANNOTATIONS.disableMembers],
+    adopt: annotations?.[ANNOTATIONS.adopt] === 'true',
+  };
+}
+
+function toService({ metadata = {}, spec }: V1Service): Service | undefined {
+  const { namespace = '', name = '', uid = '', labels, annotations } = metadata;
+  const [tenant, app, pool] = [labels?.[LABELS.tenant], labels?.[LABELS.app], labels?.[LABELS.pool]];
+  if (tenant === undefined && (app === undefined || pool === undefined)) return undefined;
+  const ports = (spec?.ports ?? []).map(({ name = '', protocol = 'TCP', port, targetPort = port, nodePort }) => ({
+    name,
+    protocol,
+    port,
+    targetPort,
+    nodePort,
+  }));
+  return {
+    namespace,
+    name,
+    uid,
+    createdAt: String(metadata.creationTimestamp ?? ''),
+    tenant,
+    app,
+    pool,
+    priorityGroup: Number(labels?.[LABELS.priorityGroup] ?? 0),
+    ports,
+    selector: Object.keys(spec?.selector ?? {}).length > 0 ? spec?.selector : undefined,
+    family: spec?.ipFamilies?.[0],
+    localTraffic: spec?.externalTrafficPolicy === 'Local',
+    nodePortLocal: annotations?.['nodeportlocal.antrea.io/enabled'] === 'true',
+  };
+}
+
+/** Sorted, so that a reordered object gives an equal record. The copies also drop spare array capacity. */
+function toGroup(
+  family: string,
+  ports: { name?: string; port?: number }[] | null | undefined,
+  endpoints: Endpoint[],
+): EndpointGroup {
+  const numbered = (ports ?? []).flatMap(({ name = '', port }) => (port ? [{ name, port }] : []));
+  return {
+    family,
+    ports: numbered.toSorted((a, b) => compareText(a.name, b.name)),
+    endpoints: endpoints.toSorted((a, b) => compareText(a.address, b.address)),
+  };
+}
+
+function podOf(target: { kind?: string; name?: string } | undefined): string | undefined {
+  return target?.kind === 'Pod' ? target.name : undefined;
+}
+
+function fromSlice({ metadata = {}, addressType, ports, endpoints: listed }: V1EndpointSlice): Endpoints | undefined {
+  const { namespace = '', name = '', labels } = metadata;
+  const service = labels?.['kubernetes.io/service-name'];
+  if (!service || addressType === 'FQDN') return undefined;
+  // The server sends null for a slice without endpoints.
+  const endpoints = ((listed as typeof listed | null) ?? []).flatMap(
+    ({ addresses: [address], conditions, nodeName, targetRef }) => {
+      if (!address) return [];
+      const ready = conditions?.ready ?? true;
+      const [serving, terminating] = [conditions?.serving ?? ready, conditions?.terminating ?? false];
+      return [{ address, ready, serving, terminating, node: nodeName, pod: podOf(targetRef) }];
+    },
+  );
+  return { namespace, name, service, groups: [toGroup(addressType, ports, endpoints)], truncated: false };
+}
+
+function fromEndpoints({ metadata = {}, subsets }: V1Endpoints): Endpoints {
+  const { namespace = '', name = '', annotations } = metadata;
+  const groups = (subsets ?? []).flatMap(({ addresses, notReadyAddresses, ports }) => {
+    const endpoints = [addresses, notReadyAddresses].flatMap((list) =>
+      (list ?? []).map(({ ip, nodeName, targetRef }) => {
+        const ready = list === addresses;
+        return { address: ip, ready, serving: ready, terminating: false, node: nodeName, pod: podOf(targetRef) };
+      }),
+    );
+    const families = new Set(endpoints.map(({ address }) => familyOf(address)));
+    return [...families].sort().map((family) =>
+      toGroup(
+        family,
+        ports,
+        endpoints.filter(({ address }) => familyOf(address) === family),
+      ),
+    );
+  });
+  const truncated = annotations?.['endpoints.kubernetes.io/over-capacity'] === 'truncated';
+  return { namespace, name, service: name, groups: groups.slice(), truncated };
+}
+
+function toNode({ metadata, status }: V1Node): Node | undefined {
+  if (!status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True')) return undefined;
+  const addresses = (type: string): string[] =>
+    (status.addresses ?? []).filter((each) => each.type === type).map(({ address }) => address);
+  return {
+    namespace: '',
+    name: metadata?.name ?? '',
+    internal: addresses('InternalIP'),
+    external: addresses('ExternalIP'),
+  };
+}
+
+function toPod({ metadata = {}, spec, status }: V1Pod): Pod | undefined {
+  if (!status?.podIP || status.phase === 'Succeeded' || status.phase === 'Failed') return undefined;
+  const { namespace = '', name = '', uid = '', labels, annotations, deletionTimestamp } = metadata;
+  const conditions = new Map(status.conditions?.map((condition) => [condition.type, condition]));
+  const isTrue = (type: string): boolean => conditions.get(type)?.status === 'True';
+  const gates = spec?.readinessGates?.map(({ conditionType }) => conditionType) ?? [];
+  // When a node stops reporting, only Ready turns false, and without the kubelet's reason.
+  const lost =
+    isTrue(GATE_CONDITION) && !isTrue('Ready') && conditions.get('Ready')?.reason !== 'ReadinessGatesNotReady';
+  const othersReady = ['ContainersReady', ...gates].every((type) => type === GATE_CONDITION || isTrue(type));
+  const joinable = gates.includes(GATE_CONDITION) && othersReady && !lost && !deletionTimestamp;
+  const gated = joinable && !isTrue(GATE_CONDITION);
+
+  const suffix = `-${labels?.['pod-template-hash'] ?? ''}`;
+  const replicaSet = metadata.ownerReferences?.find(({ kind, name }) => kind === 'ReplicaSet' && name.endsWith(suffix));
+  const ports = (spec?.containers ?? []).flatMap(({ ports = [] }) =>
+    ports.flatMap(({ name, containerPort: port }) => (name ? [{ name, port }] : [])),
+  );
+  return {
+    namespace,
+    name,
+    uid,
+    addresses: status.podIPs?.map(({ ip }) => ip) ?? [status.podIP],
+    deployment: replicaSet?.name.slice(0, -suffix.length),
+    joinable,
+    gated,
+    terminating: deletionTimestamp ? { serving: isTrue('Ready'), ports } : undefined,
+    labels: gated || deletionTimestamp ? labels : undefined,
+    nodePortLocal: readNodePortLocal(annotations?.['nodeportlocal.antrea.io']),
+  };
+}
+
+/** Anyone who can annotate a pod writes this, so it is checked before it can fail a whole tenant. */
+function readNodePortLocal(annotation: string | undefined): Pod['nodePortLocal'] {
+  if (annotation === undefined) return undefined;
+  return listOf(parseObject(`{"list":${annotation}}`)?.list)
+    .filter(isObject)
+    .flatMap(({ podPort, nodeIP, nodePort, protocol }) => {
+      const isPort = (port: unknown): port is number =>
+        Number.isInteger(port) && Number(port) > 0 && Number(port) < 65536;
+      if (!isPort(podPort) || !isPort(nodePort) || typeof nodeIP !== 'string' || !isIP(nodeIP)) return [];
+      return [{ podPort, nodeIP, nodePort, protocol: typeof protocol === 'string' ? protocol.toUpperCase() : 'TCP' }];
+    });
+}

@@ -1,0 +1,100 @@
+// The engine's LoadBalancer, on AS3 and a few iControl REST reads.
+import type { Footprint } from '../core/adoption.ts';
+import { child, childrenOfClass, isObject, listOf, type JsonObject } from '../core/json.ts';
+import { ApplianceFault, type LoadBalancer, type PostHooks } from '../engine/ports.ts';
+import { messageOf } from '../util/text.ts';
+import { sleep } from '../util/time.ts';
+import { faultOf, readResult } from './results.ts';
+import type { Reply, Session } from './session.ts';
+
+const AS3 = '/mgmt/shared/appsvcs';
+/** AS3 itself looks at its script's progress this often. */
+const TASK_POLL_MS = 500;
+/** A task can stay "in progress" for ever. If it is really still running, the next post is told so. */
+const TASK_DEADLINE_MS = 300_000;
+const MAX_FAILED_POLLS = 5;
+
+export class As3 implements LoadBalancer {
+  readonly name: string;
+  readonly #session: Session;
+
+  constructor(name: string, session: Session) {
+    this.name = name;
+    this.#session = session;
+  }
+
+  async schemaVersion(): Promise<string> {
+    const { schemaCurrent } = await this.#get(`${AS3}/info`);
+    if (typeof schemaCurrent !== 'string') throw new ApplianceFault('unavailable', 'AS3 does not give its version');
+    return schemaCurrent;
+  }
+
+  async read(): Promise<Map<string, JsonObject>> {
+    // Without a tenant in the path, "nothing" is 204. A 404 means that AS3 is restarting, and proves nothing.
+    const reply = await this.#session.request('GET', `${AS3}/declare?showHash=true`);
+    if (reply.status === 204) return new Map();
+    if (reply.status !== 200 || reply.json?.class !== 'ADC') throw faultOf(reply);
+    return new Map(childrenOfClass(reply.json, 'Tenant'));
+  }
+
+  async partitions(): Promise<Set<string>> {
+    const names = (await this.#items('/mgmt/tm/auth/partition?$select=name')).map(({ name }) => name);
+    return new Set(names.filter((name) => typeof name === 'string'));
+  }
+
+  async survey(tenant: string): Promise<Footprint> {
+    const filter = `$filter=${encodeURIComponent(`partition eq ${tenant}`)}`;
+    const virtuals = await this.#items(`/mgmt/tm/ltm/virtual?${filter}`);
+    const pools = await this.#items(`/mgmt/tm/ltm/pool?expandSubcollections=true&${filter}`);
+    const folderOf = ({ subPath }: JsonObject): string => (typeof subPath === 'string' ? subPath : '');
+    // Of Common, AS3 touches only the folder Shared.
+    const atRisk = (item: JsonObject): boolean =>
+      item.partition === tenant && (tenant !== 'Common' || item.subPath === 'Shared');
+    const filled = pools.filter((pool) => atRisk(pool) && listOf(child(pool, 'membersReference')?.items).length > 0);
+    return {
+      applications: [...new Set([...virtuals, ...pools].filter(atRisk).map(folderOf))],
+      filledPools: filled.map((pool) => `${folderOf(pool)}/${typeof pool.name === 'string' ? pool.name : ''}`),
+    };
+  }
+
+  /** No tenant is named in the path: there AS3 fails to resolve a new tenant's pointers into Common. */
+  async post(request: JsonObject, hooks: PostHooks): ReturnType<LoadBalancer['post']> {
+    const reply = await this.#session.request('POST', `${AS3}/declare`, request, () => hooks.mayWrite());
+    return readResult(reply.status === 202 ? await this.#follow(reply, hooks) : reply, request);
+  }
+
+  async save(): Promise<void> {
+    const { status } = await this.#session.request('POST', '/mgmt/tm/sys/config', { command: 'save' });
+    if (status !== 200) throw new ApplianceFault('unavailable', `saving answers HTTP ${status}`);
+  }
+
+  /** Polls a task to its end. Whatever goes wrong here, the post may have been applied. */
+  async #follow(accepted: Reply, hooks: PostHooks): Promise<Reply> {
+    const id = accepted.json?.id;
+    if (typeof id !== 'string') throw faultOf(accepted);
+    const deadline = performance.now() + TASK_DEADLINE_MS;
+    const never = new AbortController().signal;
+    for (let failures = 0; performance.now() < deadline;) {
+      const reply = await this.#session.request('GET', `${AS3}/task/${encodeURIComponent(id)}`).catch(messageOf);
+      const [result] =
+        typeof reply !== 'string' && reply.status === 200 ? listOf(reply.json?.results).filter(isObject) : [];
+      if (result?.message === 'task cancelled') throw new ApplianceFault('unknown', 'AS3 restarted during a post');
+      if (result?.code) return reply as Reply;
+      if (result) hooks.onProgress();
+      failures = result ? 0 : failures + 1;
+      if (failures > MAX_FAILED_POLLS) throw new ApplianceFault('unknown', 'the task of a post is lost');
+      await sleep(TASK_POLL_MS, never);
+    }
+    throw new ApplianceFault('unknown', 'the task of a post does not end');
+  }
+
+  async #get(path: string): Promise<JsonObject> {
+    const reply = await this.#session.request('GET', path);
+    if (reply.status !== 200 || !reply.json) throw faultOf(reply);
+    return reply.json;
+  }
+
+  async #items(path: string): Promise<JsonObject[]> {
+    return listOf((await this.#get(path)).items).filter(isObject);
+  }
+}

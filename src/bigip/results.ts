@@ -1,0 +1,84 @@
+// Reads AS3's answer to a post. Only an explicit success counts as one, and only scrubbed text leaves this file.
+import { hash } from 'node:crypto';
+import { child, childrenOfClass, isObject, listOf, type JsonObject } from '../core/json.ts';
+import { scrub } from '../core/secrets.ts';
+import { ApplianceFault, type PostResult, type TenantResult } from '../engine/ports.ts';
+import type { Reply } from './session.ts';
+
+function textOf({ message, errors, response }: JsonObject): string {
+  return [message, ...listOf(errors), response].filter((part) => typeof part === 'string').join(': ');
+}
+
+/** For a reply that is not the one asked for. Its body may echo the request, so it is never quoted. */
+export function faultOf({ status, json }: Reply): ApplianceFault {
+  if (status === 404) {
+    return new ApplianceFault('unavailable', 'AS3 does not answer (HTTP 404); it is restarting, or must be installed');
+  }
+  if (status === 503 && /configuration operation|active asynchronous task/i.test(textOf(json ?? {}))) {
+    return new ApplianceFault('busy', 'AS3 is busy with another request; look for another client that writes to it');
+  }
+  return new ApplianceFault('unknown', `unexpected reply (HTTP ${status}); its management plane may be restarting`);
+}
+
+/** `reply` is a direct answer, or a finished task. Throws an ApplianceFault if it says nothing about the declaration. */
+export function readResult(reply: Reply, request: JsonObject): PostResult & { workMs?: number } {
+  const { status, json } = reply;
+  const results = listOf(json?.results).filter(isObject);
+  const posted = childrenOfClass(child(request, 'declaration') ?? {}, 'Tenant').map(([tenant]) => tenant);
+  const [first] = results;
+  if (!json || 'originalRequestBody' in json) {
+    // Old releases of TMOS replace a long error with this one.
+    if (status === 422)
+      return {
+        kind: 'refused',
+        message: 'the declaration is invalid (no reason given)',
+        suspect: undefined,
+        node: undefined,
+      };
+    throw faultOf(reply);
+  }
+  if (!first) return readError(status, json, posted, request);
+  // A task holds an error of the whole request as its only result.
+  if (results.length === 1 && typeof first.tenant !== 'string' && first.code !== 200) {
+    return readError(Number(first.code), first, posted, request);
+  }
+
+  const tenants = new Map<string, TenantResult>();
+  for (const tenant of posted) {
+    // Common is processed twice, and has succeeded only if both passes have.
+    const own = results.filter((result) => result.tenant === tenant);
+    if (own.length === 0) throw new ApplianceFault('unknown', 'its reply lacks the result of a tenant');
+    const failed = own.find(({ code }) => code !== 200);
+    if (!failed) {
+      const changed = own.some(({ message }) => message !== 'no change');
+      tenants.set(tenant, { kind: 'applied', changed, lockKey: lockKeyOf(child(child(json, 'declaration'), tenant)) });
+    } else if (textOf(failed).includes('does not match the hash')) tenants.set(tenant, { kind: 'outdated' });
+    else tenants.set(tenant, { kind: 'failed', message: scrub(textOf(failed), request) });
+  }
+  const timed = results.every(({ runTime }) => typeof runTime === 'number');
+  return {
+    kind: 'results',
+    tenants,
+    ...(timed && { workMs: results.reduce((sum, { runTime }) => sum + Number(runTime), 0) }),
+  };
+}
+
+function readError(status: number, error: JsonObject, posted: string[], request: JsonObject): PostResult {
+  const text = textOf(error);
+  if (status === 500 && text.startsWith('failed to save')) return { kind: 'unsaved', message: scrub(text, request) };
+  // A 500 in AS3's own format is its validator crashing on some tenant. The framework's errors have a kind.
+  const refused = [400, 413, 422].includes(status) || (status === 500 && text !== '' && !('kind' in error));
+  if (!refused) throw faultOf({ status, json: error });
+  const named = [...text.matchAll(/(?<![\w.-])\/([\w.-]+)/g)].map((match) => match[1]);
+  const suspect = [...named, ...listOf(error.tenant)].find((name): name is string => posted.includes(name as string));
+  const node = /(?:static address |\/)([\da-f.:%]+) conflicts with /i.exec(text)?.[1]?.toLowerCase().replace(/%0$/, '');
+  return { kind: 'refused', message: scrub(text, request) || `HTTP ${status}`, suspect, node };
+}
+
+/** As AS3 computes it from its stored copy, of which the reply holds an echo, unless that was masked or re-encrypted. */
+function lockKeyOf(echo: JsonObject | undefined): string | undefined {
+  if (!echo) return undefined;
+  const text = JSON.stringify(echo);
+  if (/"(\*\*MASKED\*\*|useCert)"/.test(text)) return undefined;
+  return hash('sha256', Buffer.from(text).toString('base64'), 'base64');
+}

@@ -1,0 +1,108 @@
+// Authenticated requests to one appliance: one token, renewed before it expires and revoked at the end.
+import { child, parseObject, type JsonObject } from '../core/json.ts';
+import { ApplianceFault } from '../engine/ports.ts';
+import { messageOf } from '../util/text.ts';
+import { backoffMs } from '../util/time.ts';
+import type { Credentials } from './credentials.ts';
+import type { HttpRequest, Send } from './http.ts';
+
+const DEFAULT_TOKEN_SECONDS = 1200;
+const RENEW_AT_SHARE = 0.8;
+/** Repeating a wrong password quickly can lock the account. */
+const REJECTED_RETRY_MS = [60_000, 300_000] as const;
+
+export interface Reply {
+  status: number;
+  /** Undefined when the body is not a JSON object: errors often come as HTML. */
+  json: JsonObject | undefined;
+}
+
+export class Session {
+  readonly #send: Send;
+  readonly #credentials: () => Credentials;
+  #token: { value: string; renewAt: number } | undefined;
+  #rejected: { login: string; fault: ApplianceFault; count: number; retryAt: number } | undefined;
+
+  constructor(send: Send, credentials: () => Credentials) {
+    this.#send = send;
+    this.#credentials = credentials;
+  }
+
+  /** `mayWrite` is asked after any login, last thing before sending. */
+  async request(
+    method: HttpRequest['method'],
+    path: string,
+    json?: JsonObject,
+    mayWrite?: () => boolean,
+  ): Promise<Reply> {
+    const body = json && JSON.stringify(json);
+    // Tokens vanish when the appliance restarts, and spurious 401s occur: log in again, once.
+    for (let attempt = 0; attempt < 2; attempt++) {
+      const token = await this.#validToken();
+      if (mayWrite?.() === false) throw new ApplianceFault('busy', 'this process may no longer write');
+      const headers = { 'x-f5-auth-token': token, ...(body && { 'content-type': 'application/json' }) };
+      const { status, text } = await this.#send({ method, path, headers, body });
+      if (status !== 401 && status !== 403) return { status, json: parseObject(text) };
+      await this.close();
+    }
+    throw new ApplianceFault('unavailable', 'it refuses a fresh token; the user needs the Administrator role');
+  }
+
+  /** Revokes the token, since a user may hold only 100. */
+  async close(): Promise<void> {
+    const token = this.#token?.value;
+    this.#token = undefined;
+    if (token === undefined) return;
+    const path = `/mgmt/shared/authz/tokens/${encodeURIComponent(token)}`;
+    await this.#send({ method: 'DELETE', path, headers: { 'x-f5-auth-token': token } }).catch(() => undefined);
+  }
+
+  async #validToken(): Promise<string> {
+    const old = this.#token;
+    if (old && performance.now() < old.renewAt) return old.value;
+    await this.close();
+    const startedAt = performance.now();
+    const { token, timeout } = await this.#login();
+    this.#token = { value: token, renewAt: startedAt + timeout * 1000 * RENEW_AT_SHARE };
+    return token;
+  }
+
+  async #login(): Promise<{ token: string; timeout: number }> {
+    let login: string;
+    try {
+      login = JSON.stringify({ ...this.#credentials(), loginProviderName: 'tmos' });
+    } catch (error) {
+      throw new ApplianceFault('login', messageOf(error));
+    }
+    const rejected = this.#rejected?.login === login ? this.#rejected : undefined;
+    if (rejected && performance.now() < rejected.retryAt) throw rejected.fault;
+
+    const request = {
+      method: 'POST',
+      path: '/mgmt/shared/authn/login',
+      headers: { 'content-type': 'application/json' },
+      body: login,
+    } as const;
+    const { status, text } = await this.#send(request).catch((error: unknown) => {
+      // Whatever became of the login, the request that needed it was not sent.
+      throw new ApplianceFault('unavailable', messageOf(error));
+    });
+    const { token, timeout } = child(parseObject(text), 'token') ?? {};
+    if (status === 200 && typeof token === 'string') {
+      this.#rejected = undefined;
+      return { token, timeout: Number(timeout) || DEFAULT_TOKEN_SECONDS };
+    }
+    // The reply may echo the password, so none of it is shown.
+    if (![400, 401, 403].includes(status))
+      throw new ApplianceFault('unavailable', `its login answers HTTP ${status}; it may be restarting`);
+    const fault = new ApplianceFault(
+      'login',
+      text.includes('maximum active login tokens')
+        ? 'the user holds too many tokens; revoke some, or give hubsync a user of its own'
+        : 'it rejects the user name or password; correct them in the credentials Secret, which is read again without a restart',
+    );
+    const count = (rejected?.count ?? 0) + 1;
+    this.#rejected = { login, fault, count, retryAt: performance.now() + backoffMs(count, ...REJECTED_RETRY_MS) };
+    throw fault;
+  }
+}

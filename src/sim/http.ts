@@ -12,7 +12,7 @@ export interface KeyPair {
 /** A certificate for localhost and the loopback addresses. An EC key takes milliseconds to make. */
 export async function selfSignedCertificate(): Promise<KeyPair> {
   // Loaded on use, so that a program that never serves TLS does not pay for it at start-up.
-  const { generate } = await import('selfsigned');
+  const { generate } = (await import('selfsigned')).default;
   const pems = await generate([{ name: 'commonName', value: 'localhost' }], {
     keyType: 'ec',
     algorithm: 'sha256',

@@ -1,0 +1,58 @@
+// Bundles the program into dist/, which then needs no node_modules. Bundling halves its start-up time and memory.
+import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { build } from 'esbuild';
+
+/** KubeConfig imports two helpers from the index of every generated API class; only the helpers are wanted. */
+const withoutGeneratedApis = {
+  name: 'without-generated-apis',
+  setup(bundler) {
+    bundler.onLoad({ filter: /client-node[\\/]dist[\\/]gen[\\/]index\.js$/ }, () => ({
+      contents: "export * from './configuration.js'; export * from './servers.js';",
+    }));
+  },
+};
+
+const { outputFiles, metafile } = await build({
+  entryPoints: { hubsync: 'src/main.ts' },
+  outdir: 'dist',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20.19',
+  // V8 keeps the source in memory. Names stay, for stack traces.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  legalComments: 'none',
+  alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
+  banner: {
+    js: "import { createRequire as requireFor } from 'node:module'; const require = requireFor(import.meta.url);",
+  },
+  plugins: [withoutGeneratedApis],
+  metafile: true,
+  write: false,
+});
+
+async function licenceOf(folder) {
+  const { name, version, license } = JSON.parse(await readFile(join(folder, 'package.json'), 'utf8'));
+  const files = (await readdir(folder)).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+  const texts = await Promise.all(files.map((file) => readFile(join(folder, file), 'utf8')));
+  return [`== ${name} ${version} (${license})`, ...texts].join('\n\n');
+}
+const packages = Object.keys(metafile.inputs).flatMap(
+  (path) => path.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? [],
+);
+const licences = await Promise.all([...new Set(packages)].sort().map(licenceOf));
+
+// Each file is swapped in whole, and the entry point last, so that a process starting meanwhile finds a complete build.
+const files = new Map(outputFiles.map(({ path, contents }) => [basename(path), contents]));
+files.set('THIRD-PARTY-LICENSES.txt', licences.join('\n\n'));
+await mkdir('dist', { recursive: true });
+for (const name of new Set([...[...files.keys()].filter((name) => name !== 'hubsync.js'), 'hubsync.js'])) {
+  const partial = join('dist', `.${process.pid}`);
+  await writeFile(partial, files.get(name), { mode: name === 'hubsync.js' ? 0o755 : 0o644 });
+  await rename(partial, join('dist', name));
+}
+for (const name of await readdir('dist'))
+  if (!files.has(name) && !name.startsWith('.')) await rm(join('dist', name), { force: true });

@@ -1,0 +1,88 @@
+// Flags and the environment to one validated configuration.
+import { X509Certificate } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { readCredentialFile, readCredentials, type CredentialSources } from '../bigip/credentials.ts';
+import type { EngineOptions } from '../engine/engine.ts';
+import { messageOf } from '../util/text.ts';
+import type { Values } from './flag-table.ts';
+import type { AGENT_FLAGS, TEMPLATE_FLAGS } from './flags.ts';
+import { parseApplianceUrl, UsageError } from './values.ts';
+
+export type AgentFlags = Values<typeof AGENT_FLAGS>;
+
+export interface Config {
+  flags: AgentFlags;
+  engine: EngineOptions;
+  urls: URL[];
+  credentials: CredentialSources;
+}
+
+/** Whatever `read` throws is the caller's mistake. */
+export function asUsage<T>(read: () => T, subject = ''): T {
+  try {
+    return read();
+  } catch (error) {
+    throw new UsageError(subject + messageOf(error));
+  }
+}
+
+export function engineOptions(
+  flags: Values<typeof TEMPLATE_FLAGS> & Partial<AgentFlags>,
+  scope: EngineOptions['scope'],
+): EngineOptions {
+  return {
+    scope,
+    hubMode: flags.hubmode,
+    memberType: flags['pool-member-type'],
+    useNodeInternal: flags['use-node-internal'],
+    shareNodes: flags['share-nodes'],
+    defaultRouteDomain: flags['default-route-domain'],
+    overrideId: flags['override-as3-declaration'],
+    reservedPartitions: flags['bigip-partition'],
+    drain: flags['pod-graceful-shutdown'],
+    endpointSource: flags['endpoint-source'] ?? 'endpointslices',
+    nodeSelector: flags['node-label-selector'],
+    ownerId: flags['owner-id'],
+    deleteDelayMs: flags['delete-delay'] ?? 0,
+    maxDeletions: flags['max-deletions'] ?? 0,
+    verifyIntervalMs: flags['verify-interval'] || Infinity,
+    postDelayMs: flags['as3-post-delay'] ?? 0,
+    readinessGate: flags['readiness-gate'] ?? false,
+    gateTimeoutMs: flags['readiness-gate-timeout'] ?? 0,
+  };
+}
+
+/** As in CIS, the file `url` wins over a single flag. */
+export function applianceUrls(flags: AgentFlags): URL[] {
+  const given = [...new Map(flags['bigip-url'].map((url) => [url.origin, url])).values()];
+  const text = readCredentialFile(flags['credentials-directory'], 'url');
+  if (text === undefined || given.length > 1) return given;
+  return [asUsage(() => parseApplianceUrl(text), 'the file url in --credentials-directory ')];
+}
+
+export function readConfig(flags: AgentFlags, environment: NodeJS.ProcessEnv): Config {
+  const labelSelector = flags['namespace-label'];
+  const scopes = [
+    flags.namespace.length > 0 && flags.namespace,
+    labelSelector && { labelSelector },
+    flags['all-namespaces'] && [''],
+  ];
+  const [scope, ...others] = scopes.filter((each) => typeof each === 'object');
+  if (!scope || others.length > 0) {
+    throw new UsageError(
+      'say where hub ConfigMaps are read with exactly one of --namespace, --namespace-label and --all-namespaces',
+    );
+  }
+  const urls = asUsage(() => applianceUrls(flags));
+  if (urls.length === 0) throw new UsageError('--bigip-url is required; "hubsync demo" runs without an appliance');
+
+  const credentials = {
+    environment: { username: environment.BIGIP_USERNAME, password: environment.BIGIP_PASSWORD },
+    directory: flags['credentials-directory'],
+    flags: { username: flags['bigip-username'], password: flags['bigip-password'] },
+  };
+  asUsage(() => readCredentials(credentials));
+  const caFile = flags['bigip-ca-file'];
+  if (caFile) asUsage(() => new X509Certificate(readFileSync(caFile)), '--bigip-ca-file must be a PEM certificate: ');
+  return { flags, engine: engineOptions(flags, scope), urls, credentials };
+}

@@ -1,0 +1,62 @@
+// Builds the clients of the API server and the appliances from a configuration.
+import { readFile } from 'node:fs/promises';
+import { As3 } from '../bigip/as3.ts';
+import { readCredentials } from '../bigip/credentials.ts';
+import { httpsSender } from '../bigip/http.ts';
+import { Session } from '../bigip/session.ts';
+import { ApplianceFault } from '../engine/ports.ts';
+import { HttpApi, problemFrom } from '../kube/api.ts';
+import { KubeCluster } from '../kube/cluster.ts';
+import { KubeCredentials } from '../kube/credentials.ts';
+import { Reflector } from '../kube/reflector.ts';
+import type { Metrics } from '../ops/metrics.ts';
+import { asUsage, type Config } from './config.ts';
+
+export type KubeLogin = Pick<KubeCredentials, 'access' | 'invalidate' | 'namespace'>;
+
+export interface Clients {
+  api: HttpApi;
+  reflector: Reflector;
+  cluster: KubeCluster;
+  balancers: As3[];
+  /** Revokes the appliances' tokens. */
+  close: () => Promise<void>;
+}
+
+export function kubeLogin({ flags }: Config): KubeLogin {
+  return asUsage(() => new KubeCredentials(flags.kubeconfig, flags['running-in-cluster']));
+}
+
+export function connect({ flags, urls, credentials }: Config, login: KubeLogin, metrics?: Metrics): Clients {
+  const api = new HttpApi(login, {
+    http2: flags['kube-http2'],
+    onRequest: (verb, code) => metrics?.apiRequests.inc({ verb, code }),
+  });
+  const reflector = new Reflector(api, { onRelist: (resource) => metrics?.relists.inc({ resource }) });
+  const cluster = new KubeCluster(api, reflector, flags['endpoint-source']);
+
+  const [file, configMap] = [flags['bigip-ca-file'], flags['trusted-certs-cfgmap']];
+  const trusted = (id: string): Promise<string[]> =>
+    cluster.configMapValues(id).catch((error: unknown) => {
+      const { message } = problemFrom(error, `get on the ConfigMap ${id}`);
+      throw new ApplianceFault('unavailable', `--trusted-certs-cfgmap cannot be read: ${message}`);
+    });
+  const authorities = async (): Promise<string[] | undefined> => {
+    if (!file && !configMap) return undefined;
+    return [...(file ? [await readFile(file, 'utf8')] : []), ...(configMap ? await trusted(configMap) : [])];
+  };
+  const trust = { insecure: flags.insecure, fingerprints: flags['bigip-cert-sha256'], authorities };
+  const sessions = new Map(
+    urls.map((url) => [url.host, new Session(httpsSender(url, trust), () => readCredentials(credentials))]),
+  );
+  return {
+    api,
+    reflector,
+    cluster,
+    balancers: [...sessions].map(([name, session]) => new As3(name, session)),
+    close: async () => {
+      api.close();
+      await Promise.all([...sessions.values()].map((session) => session.close()));
+    },
+  };
+}

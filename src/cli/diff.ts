@@ -1,0 +1,136 @@
+// `hubsync diff`: what the agent would do, tenant by tenant. It writes nothing.
+import { buildRequest, chooseBatch, type Queued } from '../core/batch.ts';
+import { compareTenants, type Difference } from '../core/compare.ts';
+import { markerOf } from '../core/marker.ts';
+import type { Action } from '../core/plan.ts';
+import { describeProblem, type Problem } from '../core/problem.ts';
+import { Engine, type Preview } from '../engine/engine.ts';
+import { compareText } from '../util/text.ts';
+import { readConfig, type AgentFlags } from './config.ts';
+import { connect, kubeLogin } from './connect.ts';
+import type { Values } from './flag-table.ts';
+import type { DIFF_FLAGS } from './flags.ts';
+import { print, printJson, SILENT } from './output.ts';
+
+const DRY_RUN_BATCH = 10;
+
+interface TenantDiff {
+  appliance: string;
+  tenant: string;
+  /** `unknown`: its template is invalid, or its namespaces cannot be read. */
+  action: 'none' | 'create' | 'change' | 'adopt' | 'hold' | 'delete' | 'unknown';
+  differences: Difference[];
+  problems: Problem[];
+  /** With --live: what AS3's dry run says of the device itself. */
+  device?: 'same' | 'differs' | 'rejected';
+  rejection?: string;
+}
+
+export async function diff(flags: AgentFlags, { live, output }: Values<typeof DIFF_FLAGS>): Promise<number> {
+  const config = readConfig(flags, process.env);
+  const { cluster, balancers, close } = connect(config, kubeLogin(config));
+  const engine = new Engine({ ...config.engine, deleteDelayMs: 0 }, { cluster, balancers, reporter: SILENT });
+  const diffs: TenantDiff[] = [];
+  try {
+    for (const preview of await engine.preview()) {
+      const own = preview.tenants.map((each) => describe(preview.balancer.name, each));
+      if (live) await dryRun(preview, new Map(own.map((each) => [each.tenant, each])));
+      diffs.push(...own.sort((a, b) => compareText(a.tenant, b.tenant)));
+    }
+  } finally {
+    await close();
+  }
+
+  const problems = engine.problems.all().filter(({ tenant }) => tenant === undefined);
+  const differing = diffs.filter(({ action, device = 'same' }) => action !== 'none' || device !== 'same');
+  if (output === 'json') printJson({ tenants: diffs, problems });
+  else {
+    print(differing.flatMap(format));
+    const rest = diffs.flatMap((each) => (differing.includes(each) ? [] : each.problems));
+    print(
+      [
+        ...new Set([...problems, ...rest].map(describeProblem)),
+        `${differing.length} of ${diffs.length} tenants differ`,
+      ],
+      process.stderr,
+    );
+  }
+  const unsure =
+    problems.some(({ reason }) => reason === 'InvalidTemplate') ||
+    diffs.some(({ action, device }) => action === 'unknown' || device === 'rejected');
+  return unsure ? 2 : Number(differing.length > 0);
+}
+
+function describe(appliance: string, { tenant, plan, stored }: Preview['tenants'][number]): TenantDiff {
+  const { state, action, rendered, problems } = plan;
+  const verb = action?.verb === 'update' ? 'change' : action?.verb;
+  const dryRunOnly = problems.some(({ reason }) => reason === 'DryRun');
+  const unknown = (state === 'invalid' && !dryRunOnly) || state === 'waiting';
+  // For a hold, the differences are what releasing it would do.
+  const target = action ? action.next?.body : state === 'held' ? rendered?.body : stored?.body;
+  return {
+    appliance,
+    tenant,
+    action: unknown ? 'unknown' : state === 'held' ? 'hold' : (verb ?? 'none'),
+    differences: compareTenants(stored?.body, target),
+    problems,
+  };
+}
+
+function format({ appliance, tenant, action, differences, problems, device, rejection }: TenantDiff): string[] {
+  const lines = differences.flatMap(({ path, from, to }) => [
+    ...(from === undefined ? [] : [`- ${path}: ${from}`]),
+    ...(to === undefined ? [] : [`+ ${path}: ${to}`]),
+  ]);
+  if (lines.length === 0 && action === 'adopt') lines.push('  nothing changes but the ownership marker');
+  if (lines.length === 0 && action === 'change')
+    lines.push('  only the marker, or a secret that cannot be compared, changes');
+  if (device === 'differs' && differences.length === 0)
+    lines.push('! the device differs from its stored copy: it was edited by hand, and a post undoes that');
+  if (rejection) lines.push(`! AS3 would reject it: ${rejection}`);
+  const notes = problems.map(({ reason, pool, message }) => `! ${describeProblem({ reason, pool, message })}`);
+  return [`${action === 'none' ? 'drift' : action} ${tenant} on ${appliance}`, ...notes, ...lines, ''];
+}
+
+/** Posts every tenant that would stay as a dry run, in batches, and alone where a batch is refused. */
+async function dryRun({ balancer, tenants }: Preview, diffs: Map<string, TenantDiff>): Promise<void> {
+  const queue = new Set<Queued>();
+  for (const { tenant, plan, stored } of tenants) {
+    const [marker, template, change] = [
+      markerOf(stored),
+      plan.rendered?.template,
+      { added: [], removed: [], edited: [] },
+    ];
+    const next = plan.state === 'synced' && marker && plan.rendered ? { body: plan.rendered.body, marker } : undefined;
+    const action: Action = plan.action ?? {
+      tenant,
+      verb: 'update',
+      purpose: 'marker',
+      edit: false,
+      change,
+      template,
+      next,
+    };
+    if (action.next) queue.add({ action, since: 0, group: 0, lockKey: undefined });
+  }
+  const version = await balancer.schemaVersion();
+  while (queue.size > 0) {
+    const batch = chooseBatch([...queue], { most: DRY_RUN_BATCH, oldestLeads: false });
+    const request = { ...buildRequest(batch, version, false), action: 'dry-run' };
+    const result = await balancer.post(request, { mayWrite: () => true, onProgress: () => undefined });
+    batch.forEach((queued, index) => {
+      const { tenant } = queued.action;
+      if (result.kind !== 'results' && batch.length > 1) {
+        queued.group = queue.size * DRY_RUN_BATCH + index;
+        return;
+      }
+      queue.delete(queued);
+      const own = result.kind === 'results' ? result.tenants.get(tenant) : result;
+      const verdict =
+        own?.kind === 'applied'
+          ? { device: own.changed ? 'differs' : 'same' }
+          : { device: 'rejected', rejection: own && 'message' in own ? own.message : undefined };
+      Object.assign(diffs.get(tenant) ?? {}, verdict);
+    });
+  }
+}

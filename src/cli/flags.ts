@@ -1,0 +1,130 @@
+// Every flag that hubsync acts on. docs/flags.md describes them.
+import { MEMBER_TYPES } from '../core/targets.ts';
+import { defaulted, optional, repeated, toggle } from './flag-table.ts';
+import * as parse from './values.ts';
+
+export const APPLIANCE_FLAGS = {
+  'bigip-url': repeated('address', 'the appliance: host, host:port or https://host', parse.parseApplianceUrl),
+  'credentials-directory': optional('dir', 'holds the files username, password and optionally url', parse.parseText),
+  'bigip-username': optional('name', 'prefer the directory or BIGIP_USERNAME', parse.parseText),
+  'bigip-password': optional('text', 'prefer the directory or BIGIP_PASSWORD', parse.parseText),
+  'bigip-ca-file': optional('file', "PEM authorities for the appliance's certificate", parse.parseText),
+  'trusted-certs-cfgmap': optional('ns/name', 'a ConfigMap with such authorities', parse.parseObjectId),
+  'bigip-cert-sha256': repeated('hex', 'trust only the certificate with this fingerprint', parse.parseFingerprint),
+  insecure: toggle("do not verify the appliance's certificate"),
+};
+
+export const CLUSTER_FLAGS = {
+  namespace: repeated('name', 'read hub ConfigMaps in this namespace', parse.parseNamespace),
+  'namespace-label': optional('selector', 'read them in namespaces with these labels', parse.parseSelector),
+  'all-namespaces': toggle('read them everywhere'),
+  kubeconfig: optional('file', "instead of the pod's account, KUBECONFIG or ~/.kube/config", parse.parseText),
+  'running-in-cluster': toggle("use the pod's service account, if in a pod", true),
+  'endpoint-source': defaulted(
+    'api',
+    'endpointslices or endpoints',
+    parse.oneOf(['endpointslices', 'endpoints']),
+    'endpointslices',
+  ),
+  'node-label-selector': optional('selector', 'only these nodes become members', parse.parseSelector),
+  'kube-http2': toggle('share HTTP/2 connections to the API server', true),
+};
+
+/** These decide what a tenant looks like, so `render` takes them too. */
+export const TEMPLATE_FLAGS = {
+  hubmode: toggle('look for Services in every namespace, unless a ConfigMap names some'),
+  'pool-member-type': defaulted('type', MEMBER_TYPES.join(', '), parse.oneOf(MEMBER_TYPES), 'auto'),
+  'use-node-internal': toggle("use nodes' InternalIP, not ExternalIP", true),
+  'share-nodes': toggle('put nodes in Common, unless the template says otherwise'),
+  'default-route-domain': defaulted('id', 'for tenants that set none', parse.integerUpTo(65535), '0'),
+  'override-as3-declaration': optional('ns/name', 'the only override ConfigMap to apply', parse.parseObjectId),
+  'bigip-partition': repeated('name', 'a partition that no template may declare', parse.parseText),
+  'pod-graceful-shutdown': toggle('keep terminating pods as disabled members until they are gone'),
+};
+
+export const SYNC_FLAGS = {
+  'owner-id': optional('text', 'marks tenants as ours (default: the UID of kube-system)', parse.parseText),
+  'delete-delay': defaulted('seconds', 'wait before deleting an undeclared tenant', parse.parseSeconds, '10'),
+  'max-deletions': defaulted(
+    'count',
+    'hold deletions when more, and over half, vanish together',
+    parse.integerUpTo(1e6),
+    '5',
+  ),
+  'verify-interval': defaulted(
+    'seconds',
+    "compare with the appliance's stored copy; 0 is never",
+    parse.parseSeconds,
+    '60',
+  ),
+  'as3-post-delay': defaulted('seconds', 'least time between posts', parse.parseSeconds, '0'),
+};
+
+export const AVAILABILITY_FLAGS = {
+  'readiness-gate': toggle('set hubsync.io/load-balancer-ready on pods that list it as a gate'),
+  'readiness-gate-timeout': defaulted(
+    'seconds',
+    'how long one silent appliance of several holds the gate',
+    parse.parseSeconds,
+    '60',
+  ),
+  'leader-elect': toggle('write only while holding a Lease'),
+  'leader-elect-namespace': optional('name', "of the Lease (default: the pod's own)", parse.parseNamespace),
+  'leader-elect-name': defaulted('name', 'of the Lease', parse.parseName, 'hubsync'),
+};
+
+export const OPERATION_FLAGS = {
+  'http-listen-address': defaulted(
+    'host:port',
+    'for probes, metrics and status',
+    parse.parseListenAddress,
+    '0.0.0.0:8080',
+  ),
+  'log-level': defaulted('level', 'debug, info, warn, error or fatal', parse.parseLogLevel, 'info'),
+};
+
+export const AGENT_FLAG_GROUPS = {
+  Appliance: APPLIANCE_FLAGS,
+  'Cluster (one of the first three is required)': CLUSTER_FLAGS,
+  'Tenants and members': TEMPLATE_FLAGS,
+  'Ownership and posting': SYNC_FLAGS,
+  'Rollouts and failover': AVAILABILITY_FLAGS,
+  Operation: OPERATION_FLAGS,
+};
+export const AGENT_FLAGS = {
+  ...APPLIANCE_FLAGS,
+  ...CLUSTER_FLAGS,
+  ...TEMPLATE_FLAGS,
+  ...SYNC_FLAGS,
+  ...AVAILABILITY_FLAGS,
+  ...OPERATION_FLAGS,
+};
+
+export const OUTPUT_FLAGS = { output: defaulted('format', 'text or json', parse.oneOf(['text', 'json']), 'text') };
+
+export const DIFF_FLAGS = {
+  live: toggle('also ask AS3 for a dry run, which finds edits made by hand'),
+  ...OUTPUT_FLAGS,
+};
+
+export const RENDER_FLAGS = {
+  namespace: defaulted('name', 'for manifests that name none', parse.parseNamespace, 'default'),
+  ...TEMPLATE_FLAGS,
+};
+
+export const STATUS_FLAGS = {
+  url: defaulted('address', "the agent's --http-listen-address", parse.parseText, 'http://127.0.0.1:8080'),
+  ...OUTPUT_FLAGS,
+};
+
+const parseMs = parse.integerUpTo(600_000);
+export const SIMULATE_FLAGS = {
+  listen: defaulted('host:port', 'where to serve HTTPS', parse.parseListenAddress, '127.0.0.1:8443'),
+  username: defaulted('name', 'to log in with', parse.parseText, 'admin'),
+  password: defaulted('text', 'to log in with', parse.parseText, 'admin'),
+  'request-ms': defaulted('ms', 'cost of a write', parseMs, '0'),
+  'tenant-ms': defaulted('ms', 'cost of each tenant in it', parseMs, '0'),
+  'save-ms': defaulted('ms', 'cost of a save', parseMs, '0'),
+  'as3-version': defaulted('version', 'the version to report', parse.parseText, '3.56.0'),
+  'cert-file': optional('file', 'write the certificate here, for --bigip-ca-file', parse.parseText),
+};

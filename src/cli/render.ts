@@ -1,0 +1,71 @@
+// `hubsync render`: the agent's engine, run on files and against an appliance that holds nothing.
+import { buildRequest, envelopeOf } from '../core/batch.ts';
+import { child, type JsonObject } from '../core/json.ts';
+import { withoutMarker } from '../core/marker.ts';
+import type { Action } from '../core/plan.ts';
+import { describeProblem } from '../core/problem.ts';
+import { Engine } from '../engine/engine.ts';
+import type { LoadBalancer } from '../engine/ports.ts';
+import { ManifestCluster } from '../kube/manifest-cluster.ts';
+import { MultiMap } from '../util/multimap.ts';
+import { compareText, messageOf } from '../util/text.ts';
+import { engineOptions } from './config.ts';
+import type { Values } from './flag-table.ts';
+import type { RENDER_FLAGS } from './flags.ts';
+import { listFiles, readManifests } from './manifests.ts';
+import { print, printJson, SILENT } from './output.ts';
+
+const unreachable = (): Promise<never> => Promise.reject(new Error('render has no appliance'));
+const NO_APPLIANCE: LoadBalancer = {
+  name: '',
+  schemaVersion: () => Promise.resolve(''),
+  read: () => Promise.resolve(new Map<string, JsonObject>()),
+  partitions: () => Promise.resolve(new Set<string>()),
+  survey: unreachable,
+  post: unreachable,
+  save: unreachable,
+};
+
+export async function render(paths: string[], { namespace, ...flags }: Values<typeof RENDER_FLAGS>): Promise<number> {
+  const cluster = new ManifestCluster(namespace);
+  const faults: string[] = [];
+  for (const file of await listFiles(paths)) {
+    const fail = (error: unknown): void =>
+      void faults.push(`${file === '-' ? 'standard input' : file}: ${messageOf(error)}`);
+    for (const document of (await readManifests(file).catch(fail)) ?? []) cluster.add(document, fail);
+  }
+  cluster.seal();
+
+  const engine = new Engine(engineOptions(flags, ['']), { cluster, balancers: [NO_APPLIANCE], reporter: SILENT });
+  const tenants = (await engine.preview())
+    .flatMap((preview) => preview.tenants)
+    .sort((a, b) => compareText(a.tenant, b.tenant));
+  const requests = new MultiMap<string, Pick<Action, 'tenant' | 'next' | 'template'>>();
+  for (const { tenant, plan } of tenants) {
+    // With nothing on the appliance, only a tenant that is declared empty is in sync.
+    const action = plan.state === 'synced' ? { tenant, next: undefined, template: undefined } : plan.action;
+    if (action) requests.add(envelopeOf(action), action);
+  }
+  for (const envelope of requests.keys()) {
+    const actions = [...requests.get(envelope)];
+    const persist = actions.some(({ template }) => template?.settings.persist !== false);
+    const request = buildRequest(
+      actions.map((action) => ({ action, lockKey: undefined })),
+      undefined,
+      persist,
+    );
+    const declaration = child(request, 'declaration') ?? {};
+    for (const { tenant } of actions) declaration[tenant] = withoutMarker(child(declaration, tenant) ?? {});
+    printJson(request);
+  }
+
+  // Files hold no pods or nodes, and the network team's may hold no Services either.
+  const expected = ['NoReadyPods', 'NoNodes', ...(cluster.hasServices ? [] : ['NoService'])];
+  const problems = engine.problems.all().filter(({ reason }) => !expected.includes(reason));
+  const isEmpty = engine.hub.catalog.size === 0;
+  const lines = isEmpty
+    ? ['the files hold no ConfigMap with the labels f5type: virtual-server and as3: "true"']
+    : problems.map(describeProblem);
+  print([...faults, ...(isEmpty && faults.length > 0 ? [] : lines)], process.stderr);
+  return faults.length + lines.length > 0 ? 1 : 0;
+}

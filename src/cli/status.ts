@@ -1,0 +1,84 @@
+// `hubsync status`: a running agent's /status as tables.
+import { describeProblem } from '../core/problem.ts';
+import type { ApplianceStatus, Status, TenantStatus } from '../engine/ports.ts';
+import { brief, messageOf } from '../util/text.ts';
+import type { Values } from './flag-table.ts';
+import type { STATUS_FLAGS } from './flags.ts';
+import { print, printJson, table } from './output.ts';
+import { UsageError } from './values.ts';
+
+const TIMEOUT_MS = 10_000;
+
+export async function status(tenant: string | undefined, flags: Values<typeof STATUS_FLAGS>): Promise<number> {
+  const url = URL.parse('/status', flags.url.includes('://') ? flags.url : `http://${flags.url}`);
+  if (!url || url.password) throw new UsageError('--url must be host:port or an http:// address');
+  if (tenant !== undefined) url.searchParams.set('tenant', tenant);
+  const answer = await fetchStatus(url);
+  if (tenant !== undefined && answer.appliances.every(({ tenants }) => tenants.length === 0)) {
+    print(
+      [`hubsync: no ConfigMap declares a tenant ${tenant}`, ...answer.problems.map(describeProblem)],
+      process.stderr,
+    );
+    return 1;
+  }
+  if (flags.output === 'json') printJson(answer);
+  else print(format(answer));
+  return 0;
+}
+
+async function fetchStatus(url: URL): Promise<Status> {
+  const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) }).catch((error: unknown) => {
+    const cause = messageOf((error as Error).cause ?? error);
+    throw new Error(
+      `no agent answers at ${url.origin} (${cause}); run this in its pod, or forward its port and pass --url`,
+    );
+  });
+  const answer = (await response.json().catch(() => undefined)) as Partial<Status> | undefined;
+  if (!Array.isArray(answer?.appliances)) throw new Error(`${url.origin} is not a hubsync agent`);
+  return answer as Status;
+}
+
+function format({ leader, missing, appliances, problems }: Status): string[] {
+  const pools = appliances.flatMap(({ tenants }) =>
+    tenants.flatMap(({ tenant, pools }) => pools.map((pool) => ({ tenant, ...pool }))),
+  );
+  const shown = new Set(
+    pools.flatMap(({ tenant, pool, empty }) => (empty ? [`${tenant} ${pool} ${empty.reason}`] : [])),
+  );
+  const all = [...problems, ...appliances.flatMap(({ tenants }) => tenants.flatMap((each) => each.problems))];
+  const rest = new Set(
+    all.filter(({ tenant = '', pool = '', reason }) => !shown.has(`${tenant} ${pool} ${reason}`)).map(describeProblem),
+  );
+  return [
+    ...(leader ? [] : ['This replica is the standby: it posts nothing, and only the leader knows of rejections.', '']),
+    ...missing.map((reason) => `Not ready: ${reason}`),
+    ...appliances.flatMap(formatAppliance),
+    ...(rest.size > 0 ? ['Problems:', ...[...rest].map((line) => `  ${line}`)] : ['No other problems.']),
+  ];
+}
+
+function formatAppliance({ appliance, up, tenants }: ApplianceStatus): string[] {
+  const row = ({ tenant, state, source = '-', namespaces = [], lastPost = '-' }: TenantStatus): string[] => {
+    return [
+      tenant,
+      state,
+      source,
+      namespaces === 'any' ? '(any)' : brief(namespaces, 3) || '-',
+      lastPost.replace(/\.\d+Z/, 'Z'),
+    ];
+  };
+  const pools = tenants.flatMap(({ tenant, pools }) =>
+    pools.map(({ pool, services, members, empty }) => [
+      `/${tenant}/${pool}`,
+      services.join(', ') || '-',
+      empty ? `0  ${empty.reason}: ${empty.message}` : String(members),
+    ]),
+  );
+  return [
+    `Appliance ${appliance} ${up ? 'answers' : 'does not answer'}.`,
+    '',
+    ...table([['TENANT', 'STATE', 'SOURCE', 'NAMESPACES', 'LAST POST'], ...tenants.map(row)]),
+    '',
+    ...(pools.length > 0 ? [...table([['POOL', 'SERVICE', 'MEMBERS'], ...pools]), ''] : []),
+  ];
+}

@@ -1,0 +1,88 @@
+// Prometheus metrics. No label holds a tenant, namespace or other name that grows with the cluster.
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { STATES } from '../core/plan.ts';
+import { REASONS } from '../core/problem.ts';
+import { WATCH_STATES, type Status } from '../engine/ports.ts';
+
+const SECONDS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300];
+
+export class Metrics {
+  readonly registry = new Registry();
+  readonly latency = this.#histogram(
+    'sync_latency_seconds',
+    'From a change in Kubernetes to its confirmation by the appliance',
+  );
+  readonly postDuration = this.#histogram('post_duration_seconds', 'Time that the appliance took for a post');
+  readonly posts = this.#counter('posts_total', 'Requests that carried tenants', 'appliance', 'outcome');
+  readonly tenantsPosted = this.#counter('tenants_posted_total', 'Tenants in those requests', 'appliance');
+  readonly tenantsRendered = this.#counter('tenants_rendered_total', 'Tenants filled from the cache');
+  readonly events = this.#counter('events_total', 'Watch events received', 'kind');
+  readonly eventsFiltered = this.#counter(
+    'events_filtered_total',
+    'Watch events that changed nothing a tenant depends on',
+    'kind',
+  );
+  readonly relists = this.#counter('relists_total', 'Lists repeated because a watch could not resume', 'resource');
+  readonly apiRequests = this.#counter(
+    'api_requests_total',
+    'Requests to the API server; code 0 is no reply',
+    'verb',
+    'code',
+  );
+  readonly #leader = this.#gauge('leader', '1 if this process writes to the appliances');
+  readonly #up = this.#gauge('appliance_up', '1 if the appliance answers', 'appliance');
+  readonly #tenants = this.#gauge('tenants', 'Tenants by state', 'appliance', 'state');
+  readonly #oldest = this.#gauge(
+    'oldest_undelivered_change_seconds',
+    'Age of the oldest change that waits to be posted',
+    'appliance',
+  );
+  readonly #problems = this.#gauge('problems', 'Problems that hold now', 'reason');
+  readonly #watches = this.#gauge('watches', 'Open watches', 'kind', 'state');
+  readonly #objects = this.#gauge('cached_objects', 'Records in the cache', 'kind');
+
+  constructor(appliances: string[]) {
+    // The event-loop monitor wakes at this interval; at its default of 10 ms it would be most of the idle CPU.
+    collectDefaultMetrics({ register: this.registry, prefix: 'hubsync_', eventLoopMonitoringPrecision: 500 });
+    for (const appliance of appliances) {
+      for (const outcome of ['applied', 'partial', 'rejected', 'failed']) this.posts.inc({ appliance, outcome }, 0);
+    }
+  }
+
+  scrape(status: Status): Promise<string> {
+    this.#leader.set(Number(status.leader));
+    for (const { appliance, up, oldestUndeliveredSeconds, tenants } of status.appliances) {
+      this.#up.set({ appliance }, Number(up));
+      this.#oldest.set({ appliance }, oldestUndeliveredSeconds);
+      for (const state of STATES)
+        this.#tenants.set({ appliance, state }, tenants.filter((each) => each.state === state).length);
+    }
+    for (const reason of REASONS)
+      this.#problems.set({ reason }, status.problems.filter((each) => each.reason === reason).length);
+    this.#watches.reset();
+    this.#objects.reset();
+    for (const [kind, counts] of Object.entries(status.watches)) {
+      for (const state of WATCH_STATES) this.#watches.set({ kind, state }, counts[state]);
+      this.#objects.set({ kind }, counts.objects);
+    }
+    return this.registry.metrics();
+  }
+
+  #counter(name: string, help: string, ...labelNames: string[]): Counter {
+    return new Counter({ name: `hubsync_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  #gauge(name: string, help: string, ...labelNames: string[]): Gauge {
+    return new Gauge({ name: `hubsync_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  #histogram(name: string, help: string): Histogram {
+    return new Histogram({
+      name: `hubsync_${name}`,
+      help,
+      labelNames: ['appliance'],
+      buckets: SECONDS,
+      registers: [this.registry],
+    });
+  }
+}

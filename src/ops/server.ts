@@ -1,0 +1,62 @@
+// The HTTP routes: probes, metrics and status.
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:http';
+import type { Status } from '../engine/ports.ts';
+import { messageOf } from '../util/text.ts';
+import type { Metrics } from './metrics.ts';
+
+export interface Observable {
+  missing(): string[];
+  status(): Status;
+}
+
+interface Answer {
+  code?: number;
+  type?: string;
+  body: string;
+}
+
+async function answer(url: URL, agent: Observable, metrics: Metrics): Promise<Answer> {
+  switch (url.pathname) {
+    // Answering at all shows that the event loop turns, and a loop of the agent that fails ends the process.
+    case '/healthz':
+    case '/health':
+      return { body: 'ok\n' };
+    case '/readyz': {
+      const missing = agent.missing();
+      return missing.length > 0 ? { code: 503, body: `${missing.join('\n')}\n` } : { body: 'ok\n' };
+    }
+    case '/metrics':
+      return { type: metrics.registry.contentType, body: await metrics.scrape(agent.status()) };
+    case '/status': {
+      const status = agent.status();
+      const wanted = url.searchParams.get('tenant');
+      if (wanted !== null) {
+        for (const each of status.appliances) each.tenants = each.tenants.filter(({ tenant }) => tenant === wanted);
+        status.problems = status.problems.filter(({ tenant = wanted }) => tenant === wanted);
+      }
+      return { type: 'application/json', body: JSON.stringify(status) };
+    }
+    default:
+      return { code: 404, body: 'not found; the routes are /healthz, /readyz, /metrics and /status\n' };
+  }
+}
+
+export async function serve(
+  address: { host: string; port: number },
+  agent: Observable,
+  metrics: Metrics,
+): Promise<Server> {
+  const server = createServer((request, response) => {
+    const url = URL.parse(`http://agent${request.url ?? ''}`);
+    const readable = request.method === 'GET' || request.method === 'HEAD';
+    const refusal = { code: readable ? 400 : 405, body: 'only GET of a path is served\n' };
+    void (url && readable ? answer(url, agent, metrics) : Promise.resolve(refusal))
+      .catch((error: unknown) => ({ code: 500, body: `${messageOf(error)}\n` }))
+      .then(({ code = 200, type = 'text/plain; charset=utf-8', body }: Answer) => {
+        response.writeHead(code, { 'content-type': type, 'x-content-type-options': 'nosniff' }).end(body);
+      });
+  });
+  await once(server.listen(address), 'listening');
+  return server;
+}

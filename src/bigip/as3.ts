@@ -1,7 +1,7 @@
 // The engine's LoadBalancer, on AS3 and a few iControl REST reads.
 import type { Footprint } from '../core/adoption.ts';
 import { child, childrenOfClass, isObject, listOf, type JsonObject } from '../core/json.ts';
-import { ApplianceFault, type LoadBalancer, type PostHooks } from '../engine/ports.ts';
+import { ApplianceFault, type LoadBalancer } from '../engine/ports.ts';
 import { messageOf } from '../util/text.ts';
 import { sleep } from '../util/time.ts';
 import { faultOf, readResult } from './results.ts';
@@ -11,7 +11,7 @@ const AS3 = '/mgmt/shared/appsvcs';
 /** AS3 itself looks at its script's progress this often. */
 const TASK_POLL_MS = 500;
 /** A task can stay "in progress" for ever. If it is really still running, the next post is told so. */
-const TASK_DEADLINE_MS = 300_000;
+const TASK_DEADLINE_MS = 180_000;
 const MAX_FAILED_POLLS = 5;
 
 export class As3 implements LoadBalancer {
@@ -58,9 +58,9 @@ export class As3 implements LoadBalancer {
   }
 
   /** No tenant is named in the path: there AS3 fails to resolve a new tenant's pointers into Common. */
-  async post(request: JsonObject, hooks: PostHooks): ReturnType<LoadBalancer['post']> {
-    const reply = await this.#session.request('POST', `${AS3}/declare`, request, () => hooks.mayWrite());
-    return readResult(reply.status === 202 ? await this.#follow(reply, hooks) : reply, request);
+  async post(request: JsonObject, mayWrite?: () => boolean): ReturnType<LoadBalancer['post']> {
+    const reply = await this.#session.request('POST', `${AS3}/declare`, request, mayWrite);
+    return readResult(reply.status === 202 ? await this.#follow(reply) : reply, request);
   }
 
   async save(): Promise<void> {
@@ -69,7 +69,7 @@ export class As3 implements LoadBalancer {
   }
 
   /** Polls a task to its end. Whatever goes wrong here, the post may have been applied. */
-  async #follow(accepted: Reply, hooks: PostHooks): Promise<Reply> {
+  async #follow(accepted: Reply): Promise<Reply> {
     const id = accepted.json?.id;
     if (typeof id !== 'string') throw faultOf(accepted);
     const deadline = performance.now() + TASK_DEADLINE_MS;
@@ -80,7 +80,6 @@ export class As3 implements LoadBalancer {
         typeof reply !== 'string' && reply.status === 200 ? listOf(reply.json?.results).filter(isObject) : [];
       if (result?.message === 'task cancelled') throw new ApplianceFault('unknown', 'AS3 restarted during a post');
       if (result?.code) return reply as Reply;
-      if (result) hooks.onProgress();
       failures = result ? 0 : failures + 1;
       if (failures > MAX_FAILED_POLLS) throw new ApplianceFault('unknown', 'the task of a post is lost');
       await sleep(TASK_POLL_MS, never);

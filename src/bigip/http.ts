@@ -4,7 +4,8 @@ import { buildConnector, Client } from 'undici';
 import { ApplianceFault } from '../engine/ports.ts';
 import { messageOf } from '../util/text.ts';
 
-const CONNECT_TIMEOUT_MS = 10_000;
+/** No longer than a lease outlasts its holder's right to write, so that a post cannot leave after a takeover. */
+const CONNECT_TIMEOUT_MS = 5000;
 /** AS3 answers 202 after 45 s, and its framework gives up at 60 s. */
 const REPLY_TIMEOUT_MS = 70_000;
 const MAX_REPLY_BYTES = 256 * 1024 * 1024;

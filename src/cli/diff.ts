@@ -117,7 +117,7 @@ async function dryRun({ balancer, tenants }: Preview, diffs: Map<string, TenantD
   while (queue.size > 0) {
     const batch = chooseBatch([...queue], { most: DRY_RUN_BATCH, oldestLeads: false });
     const request = { ...buildRequest(batch, version, false), action: 'dry-run' };
-    const result = await balancer.post(request, { mayWrite: () => true, onProgress: () => undefined });
+    const result = await balancer.post(request);
     batch.forEach((queued, index) => {
       const { tenant } = queued.action;
       if (result.kind !== 'results' && batch.length > 1) {

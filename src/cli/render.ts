@@ -4,6 +4,7 @@ import { child, type JsonObject } from '../core/json.ts';
 import { withoutMarker } from '../core/marker.ts';
 import type { Action } from '../core/plan.ts';
 import { describeProblem } from '../core/problem.ts';
+import { wantsSave } from '../core/template.ts';
 import { Engine } from '../engine/engine.ts';
 import type { LoadBalancer } from '../engine/ports.ts';
 import { ManifestCluster } from '../kube/manifest-cluster.ts';
@@ -48,7 +49,7 @@ export async function render(paths: string[], { namespace, ...flags }: Values<ty
   }
   for (const envelope of requests.keys()) {
     const actions = [...requests.get(envelope)];
-    const persist = actions.some(({ template }) => template?.settings.persist !== false);
+    const persist = actions.some(({ template }) => wantsSave(template));
     const request = buildRequest(
       actions.map((action) => ({ action, lockKey: undefined })),
       undefined,

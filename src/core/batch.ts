@@ -3,6 +3,7 @@ import { canonical } from './digest.ts';
 import type { JsonObject } from './json.ts';
 import { withMarker } from './marker.ts';
 import { PURPOSES, type Action } from './plan.ts';
+import { wantsSave } from './template.ts';
 
 export interface Queued {
   action: Action;
@@ -63,7 +64,7 @@ function compareVersions(a: string, b: string): number {
 
 /** Whether the action changes more than members, in a template that wants to be saved. */
 export function persists({ edit, purpose, template }: Action): boolean {
-  return edit && purpose !== 'marker' && template?.settings.persist !== false;
+  return edit && purpose !== 'marker' && wantsSave(template);
 }
 
 /** `installed` is the appliance's schema version. AS3 refuses a later one even if no later feature is used. */

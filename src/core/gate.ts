@@ -8,6 +8,8 @@ import { poolsOf } from './template.ts';
 export interface GateTenant {
   tenant: string;
   plan: Plan;
+  /** Its Services or its template have changed since it was planned. */
+  outdated: boolean;
   /** The tenant as the appliance is known to have applied it in full. */
   confirmed: JsonObject | undefined;
 }
@@ -25,7 +27,10 @@ export function gateJudge(tenants: GateTenant[]): (pod: Pod) => Verdict {
       present: traitsIndex(each.confirmed, feed.pool),
     })),
   );
+  const outdated = tenants.find((each) => each.outdated);
+  const waiting = tenants.find(({ plan }) => plan.state === 'waiting');
   return (pod) => {
+    if (outdated) return { waitingFor: `a change to tenant ${outdated.tenant} to be taken in` };
     let verdict: Verdict = 'unused';
     for (const { tenant, plan, pool, service, byPod, wanted, present } of feeds) {
       if (service.namespace !== pod.namespace) continue;
@@ -39,7 +44,8 @@ export function gateJudge(tenants: GateTenant[]): (pod: Pod) => Verdict {
       }
       verdict = 'confirmed';
     }
-    return verdict;
+    // A tenant that waits for a namespace does not know all its Services yet.
+    return verdict === 'unused' && waiting ? { waitingFor: `tenant ${waiting.tenant} to sync` } : verdict;
   };
 }
 

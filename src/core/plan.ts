@@ -184,12 +184,7 @@ function follow(facts: Facts, rendered: ReturnType<Facts['render']>): Plan {
     { body: stored?.body, unconfirmed: markerOf(stored)?.unconfirmed === true, doubted },
     { body: rendered.body, newTemplate: edit, isTaken: (member) => facts.nodeHolder(member) !== undefined },
   );
-  const rejection = facts.rejection(template.digest);
-  const problems = [
-    ...(rejection ? [rejection.problem] : []),
-    ...conflicts(facts, step.withheld),
-    ...rendered.problems,
-  ];
+  const problems = [...conflicts(facts, step.withheld), ...rendered.problems];
   const outcome = { rendered, problems, awaited: step.withheld.flatMap(({ node }) => node ?? []) };
   if (edit && emptiesPool(step)) return { ...outcome, state: 'held' };
 
@@ -199,6 +194,8 @@ function follow(facts: Facts, rendered: ReturnType<Facts['render']>): Plan {
     typeof deletion === 'number' ? deletion : facts.intent.kind === 'deploy' ? undefined : was?.deletionHeld;
   const current = !edit && !doubted && !was.unconfirmed && was.digest === digest && stored?.digest === digest;
   if (current && was.deletionHeld === deletionHeld) return { ...outcome, state: 'synced' };
+  const rejection = facts.rejection(template.digest);
+  if (rejection) problems.unshift(rejection.problem);
   if (rejection && !rejection.due) return { ...outcome, state: 'rejected' };
 
   const marker: Marker = { ...makeMarker(template, facts.owner, digest), ...(deletionHeld && { deletionHeld }) };

@@ -36,6 +36,10 @@ export function makeTemplate(parts: Omit<Template, 'digest'>): Template {
   return { tenant, source, body, settings, digest: digestOf([source, body, settings as unknown as Json]) };
 }
 
+export function wantsSave(template: Template | undefined): boolean {
+  return template?.settings.persist !== false;
+}
+
 /** A member entry that is filled from a Service. */
 export function isSlot(member: JsonObject): boolean {
   return Array.isArray(member.serverAddresses) && member.serverAddresses.length === 0 && !listOf(member.servers).length;

@@ -31,8 +31,8 @@ interface Index<T extends Named = Named> {
 
 export interface Reader {
   tenant: string;
-  /** Called when something that was read has changed. */
-  notify: (tenant: string) => void;
+  /** Called when something that was read has changed. `reshaped`: it may change which Services feed the tenant. */
+  notify: (tenant: string, reshaped: boolean) => void;
   reads: Map<Index, string[]>;
 }
 
@@ -134,7 +134,7 @@ export class Cache {
     const records = new MultiMap<string, Records[K]>();
     const readers = new MultiMap<string, Reader>();
     const notify = (topic: string): boolean => {
-      for (const reader of readers.get(topic)) reader.notify(reader.tenant);
+      for (const reader of readers.get(topic)) reader.notify(reader.tenant, kind === 'services' || topic === STATE);
       return readers.get(topic).size > 0;
     };
     const changed = (previous: Records[K] | undefined, next: Records[K] | undefined): boolean => {

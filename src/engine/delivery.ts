@@ -1,6 +1,7 @@
 // The loop that talks to one appliance, one request at a time: read, post, save, and back off when it fails.
 import { buildRequest, chooseBatch, persists, type Queued } from '../core/batch.ts';
 import type { Problem } from '../core/problem.ts';
+import { wantsSave } from '../core/template.ts';
 import { Alarm, backoffMs, sleep } from '../util/time.ts';
 import type { Lane, LaneContext } from './lane.ts';
 import { Outcomes } from './outcomes.ts';
@@ -91,6 +92,8 @@ export class Delivery {
     if (term !== this.readInTerm) {
       lane.planned = false;
       this.#verifyMs = FIRST_VERIFY_MS;
+      if (term !== undefined)
+        this.saver.inherit(() => [...lane.memories()].some(({ accepted }) => accepted && wantsSave(accepted)));
     }
     lane.inventory.replace(tenants);
     lane.leading = term !== undefined;
@@ -105,9 +108,10 @@ export class Delivery {
   /** AS3 overwrites any partition of a new tenant's name. Returns whether one was found, which calls for new plans. */
   async findPartitions(batch: Queued[]): Promise<boolean> {
     const { inventory } = this.lane;
+    // A doubted tenant's partition was looked for before its first post, and what is there now came from that post.
     const created = batch
       .map(({ action }) => action.tenant)
-      .filter((tenant) => !inventory.get(tenant) && !inventory.surveyed.has(tenant));
+      .filter((tenant) => !inventory.get(tenant) && !inventory.surveyed.has(tenant) && !inventory.doubted.has(tenant));
     if (created.length === 0) return false;
     const partitions = await this.balancer.partitions();
     const found = created.filter((tenant) => partitions.has(tenant));
@@ -154,15 +158,12 @@ export class Delivery {
       const memory = lane.memory(tenant);
       if (memory) memory.attempted = template;
     }
-    const wantsSave = actions.some(({ template }) => template?.settings.persist !== false);
+    const unsaved = actions.some(({ template }) => wantsSave(template));
     const startedAt = performance.now();
     const report = { appliance: balancer.name, actions };
     this.#posts++;
     try {
-      const result = await balancer.post(request, {
-        mayWrite,
-        onProgress: () => (this.silentSince = performance.now()),
-      });
+      const result = await balancer.post(request, mayWrite);
       const durationMs = performance.now() - startedAt;
       const { reread, ...recorded } = this.#outcomes.record(batch, result);
       reporter.posted({ ...report, ...recorded, durationMs });
@@ -170,7 +171,7 @@ export class Delivery {
       if (result.kind === 'unsaved') saver.failed(result.message);
       if (result.kind !== 'results') return;
       if (persist) saver.saved();
-      else if (wantsSave) saver.changed();
+      else if (unsaved) saver.changed();
       this.#measure(batch.length, durationMs, result.workMs);
     } catch (error) {
       if (!(error instanceof ApplianceFault)) throw error;
@@ -178,7 +179,7 @@ export class Delivery {
       reporter.posted({ ...report, outcome: 'failed', detail: error.message, durationMs, latenciesMs: [] });
       if (error.kind === 'unknown') {
         for (const { tenant } of actions) lane.inventory.doubted.add(tenant);
-        if (wantsSave) saver.changed();
+        if (unsaved) saver.changed();
       }
       throw error;
     } finally {

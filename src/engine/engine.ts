@@ -52,7 +52,7 @@ export class Engine {
     hub.onChange = (tenants) => {
       for (const { lane } of this.#deliveries) {
         if (tenants === 'all') lane.touchAll();
-        else for (const tenant of tenants) lane.touch(tenant);
+        else for (const tenant of tenants) lane.touch(tenant, true);
       }
     };
   }
@@ -79,7 +79,7 @@ export class Engine {
 
   /** Saves what was posted and not yet saved. */
   async save(): Promise<void> {
-    await Promise.all(this.#deliveries.flatMap(({ saver }) => (saver.dueAt < Infinity ? [saver.save()] : [])));
+    await Promise.all(this.#deliveries.flatMap(({ saver }) => (saver.owed ? [saver.save()] : [])));
   }
 
   /** Plans every tenant as `run` would, and writes nothing. Throws if the hub or an appliance cannot be read. */

@@ -70,7 +70,10 @@ export class Gate {
         if (now >= waiting.busyUntil) this.#act(pod, waiting, judge(pod));
       }
     }
-    for (const [uid, waiting] of before) if (!this.#waiting.has(uid)) problems.set(waiting, []);
+    for (const [uid, waiting] of before) {
+      // A pod's wait is reported under its entry, and a failed write under its UID.
+      if (!this.#waiting.has(uid)) for (const owner of [waiting, uid]) problems.set(owner, []);
+    }
   }
 
   #judge(namespace: string): (pod: Pod) => Verdict {
@@ -113,12 +116,14 @@ export class Gate {
     }
     if (waiting.written === condition.message) return;
     waiting.busyUntil = Infinity;
+    const term = leadership.term();
     void this.#limit(async () => {
-      if (leadership.term() === undefined) return;
-      const problem = await cluster.setGate(pod, condition);
-      problems.set(`gate ${pod.namespace}`, [problem]);
+      // A verdict is only as good as the term in which it was reached.
+      const leads = leadership.term() === term;
+      const problem = leads ? await cluster.setGate(pod, condition) : undefined;
+      if (this.#waiting.get(pod.uid) === waiting) problems.set(pod.uid, [problem]);
       waiting.busyUntil = problem ? performance.now() + RECHECK_MS : 0;
-      if (problem) return;
+      if (problem || !leads) return;
       waiting.written = condition.message;
       // The pod's event may not have come back yet, and an open gate is never closed again.
       if (condition.open) waiting.busyUntil = Infinity;

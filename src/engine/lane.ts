@@ -31,7 +31,8 @@ const NOT_SYNCED = { reason: 'NotSynced', message: 'its Services and endpoints h
 
 export class Lane {
   /** Marks a tenant for planning. */
-  readonly touch = (tenant: string): void => {
+  readonly touch = (tenant: string, reshaped = false): void => {
+    if (reshaped) this.#reshaped.add(tenant);
     if (!this.#dirty.has(tenant)) this.#dirty.set(tenant, performance.now());
     this.debounce.poke();
   };
@@ -49,6 +50,8 @@ export class Lane {
   readonly #tenants = new Map<string, TenantMemory>();
   /** With the time of the first change. */
   readonly #dirty = new Map<string, number>();
+  /** Dirty tenants whose plans may not know all their Services. */
+  readonly #reshaped = new Set<string>();
   readonly #queue = new Set<TenantMemory>();
   #touchAll = false;
   #stopped = false;
@@ -95,7 +98,7 @@ export class Lane {
     if (this.#touchAll) {
       this.#touchAll = false;
       for (const names of [hub.catalog.tenants(), this.inventory.tenants(), this.#tenants.keys()]) {
-        for (const tenant of names) this.touch(tenant);
+        for (const tenant of names) this.touch(tenant, true);
       }
     }
     let sliceEnd = performance.now() + SLICE_MS;
@@ -137,7 +140,8 @@ export class Lane {
     const memory = this.#tenants.get(tenant);
     const stored = this.inventory.get(tenant);
     const sure = memory?.accepted && !this.inventory.doubted.has(tenant) && !markerOf(stored)?.unconfirmed;
-    return memory && { tenant, plan: memory.plan, confirmed: sure ? stored?.body : undefined };
+    const outdated = this.#touchAll || this.#reshaped.has(tenant);
+    return memory && { tenant, plan: memory.plan, outdated, confirmed: sure ? stored?.body : undefined };
   }
 
   status(): TenantStatus[] {
@@ -157,6 +161,7 @@ export class Lane {
     const since = this.#dirty.get(tenant);
     if (since === undefined || this.inFlight.has(tenant) || this.#stopped) return;
     this.#dirty.delete(tenant);
+    this.#reshaped.delete(tenant);
     const memory = this.#tenants.get(tenant) ?? new TenantMemory(tenant, this.touch);
     const startedAt = performance.now();
     const planned = this.#context.cache.track(memory, (observe): Plan | undefined => {
@@ -170,6 +175,7 @@ export class Lane {
 
     this.inventory.await(tenant, memory.plan.awaited ?? [], planned?.awaited ?? []);
     this.#context.problems.set(memory, this.leading ? (planned?.problems ?? []) : []);
+    if (planned?.state === 'synced') memory.keepRejections([]);
     memory.plan = planned ?? { state: 'synced', problems: [] };
     memory.since = planned?.action && (memory.since ?? since);
     if (planned?.action) this.#queue.add(memory);

@@ -62,13 +62,6 @@ export type PostResult =
   /** Processed and stored, but the save failed and took the results with it. */
   | { kind: 'unsaved'; message: string };
 
-export interface PostHooks {
-  /** Asked last thing before the request leaves. */
-  mayWrite(): boolean;
-  /** The appliance says that it is still working. */
-  onProgress(): void;
-}
-
 /** Every method may throw an ApplianceFault. */
 export interface LoadBalancer {
   readonly name: string;
@@ -78,8 +71,11 @@ export interface LoadBalancer {
   partitions(): Promise<Set<string>>;
   /** The virtual servers and pools that the device has where this tenant would go. */
   survey(tenant: string): Promise<Footprint>;
-  /** `workMs` is the part of the time that the appliance spent on the tenants themselves, if it says. */
-  post(request: JsonObject, hooks: PostHooks): Promise<PostResult & { workMs?: number }>;
+  /**
+   * `mayWrite` is asked last thing before the request leaves. `workMs` is the part of the time that the appliance spent
+   * on the tenants themselves, if it says.
+   */
+  post(request: JsonObject, mayWrite?: () => boolean): Promise<PostResult & { workMs?: number }>;
   save(): Promise<void>;
 }
 

@@ -8,9 +8,12 @@ const SAVE_AFTER_MS = 240_000;
 
 export class Saver {
   dueAt = Infinity;
+  /** Whether this process has posted something that is not saved. */
+  owed = false;
   readonly #balancer: LoadBalancer;
   readonly #problems: ProblemBoard;
   #failures = 0;
+  #inherited = (): boolean => false;
 
   constructor(balancer: LoadBalancer, problems: ProblemBoard) {
     this.#balancer = balancer;
@@ -23,16 +26,25 @@ export class Saver {
   }
 
   changed(): void {
-    this.dueAt = Math.min(this.dueAt, performance.now() + SAVE_AFTER_MS);
+    this.owed = true;
+    this.#schedule();
+  }
+
+  /** A predecessor may have been killed before its save. `matters` is asked when the time comes. */
+  inherit(matters: () => boolean): void {
+    this.#inherited = matters;
+    this.#schedule();
   }
 
   saved(): void {
+    this.owed = false;
     this.dueAt = Infinity;
     this.#failures = 0;
     this.#problems.set(this, []);
   }
 
   failed(cause: string): void {
+    this.owed = true;
     this.dueAt = performance.now() + backoffMs(++this.#failures, 2000, 30_000);
     const message = `changes are live but would not survive a reboot: ${cause}; check the appliance's disk and logs`;
     this.#problems.set(this, [{ reason: 'SaveFailed', appliance: this.#balancer.name, message }]);
@@ -40,11 +52,15 @@ export class Saver {
 
   async save(): Promise<void> {
     try {
-      await this.#balancer.save();
+      if (this.owed || this.#inherited()) await this.#balancer.save();
       this.saved();
     } catch (error) {
       if (!(error instanceof ApplianceFault)) throw error;
       this.failed(error.message);
     }
+  }
+
+  #schedule(): void {
+    this.dueAt = Math.min(this.dueAt, performance.now() + SAVE_AFTER_MS);
   }
 }

@@ -82,7 +82,7 @@ export class LeaseElector implements Leadership {
   async #compete(): Promise<number> {
     const { identity } = this.#options;
     const startedAt = performance.now();
-    await this.#read();
+    const exists = await this.#read();
     const spec = child(this.#lease, 'spec') ?? {};
     const ours = spec.holderIdentity === identity;
     const leftMs = this.#observedAt + Number(spec.leaseDurationSeconds ?? 0) * 1000 - performance.now();
@@ -96,7 +96,7 @@ export class LeaseElector implements Leadership {
       acquireTime: now,
       leaseTransitions: Number(spec.leaseTransitions ?? -1) + 1,
     };
-    await this.#write({ ...spec, ...(!ours && taken), leaseDurationSeconds: LEASE_SECONDS, renewTime: now });
+    await this.#write({ ...spec, ...(!ours && taken), leaseDurationSeconds: LEASE_SECONDS, renewTime: now }, exists);
     if (!ours || this.term() === undefined) this.#term++;
     this.#validUntil = startedAt + RENEW_DEADLINE_MS;
     return Infinity;
@@ -107,10 +107,11 @@ export class LeaseElector implements Leadership {
     this.#validUntil = 0;
     if (spec?.holderIdentity !== this.#options.identity) return;
     // If this fails, the lease runs out by itself.
-    await this.#write({ ...spec, holderIdentity: '', leaseDurationSeconds: 1 }).catch(() => undefined);
+    await this.#write({ ...spec, holderIdentity: '', leaseDurationSeconds: 1 }, true).catch(() => undefined);
   }
 
-  async #read(): Promise<void> {
+  /** Returns whether the Lease exists. A deleted one is remembered: its holder may not have noticed yet. */
+  async #read(): Promise<boolean> {
     const { namespace, name } = this.#options;
     const path = pathTo(LEASES.prefix, namespace, LEASES.plural, name);
     const lease = await call(this.#api, { verb: 'get', path, timeoutMs: REQUEST_TIMEOUT_MS }).catch(
@@ -119,14 +120,16 @@ export class LeaseElector implements Leadership {
         return undefined;
       },
     );
-    if (JSON.stringify(lease?.spec) !== JSON.stringify(this.#lease?.spec)) this.#observedAt = performance.now();
+    if (!lease) return false;
+    if (JSON.stringify(lease.spec) !== JSON.stringify(this.#lease?.spec)) this.#observedAt = performance.now();
     this.#lease = lease;
+    return true;
   }
 
   /** The resourceVersion in the metadata makes the write fail if anyone else wrote first. */
-  async #write(spec: JsonObject): Promise<void> {
+  async #write(spec: JsonObject, exists: boolean): Promise<void> {
     const { namespace, name } = this.#options;
-    const lease = this.#lease;
+    const lease = exists ? this.#lease : undefined;
     this.#lease = await call(this.#api, {
       verb: lease ? 'update' : 'create',
       path: pathTo(LEASES.prefix, namespace, LEASES.plural, lease && name),

@@ -108,8 +108,8 @@ async function runSequence(steps, random, costs) {
     },
     place: ({ address, pod }) => world.place(address, pod),
     applianceFault({ name, times }) {
-      cancellations ||= name === 'task-cancelled' || name === 'task-stuck';
-      appliance.inject({ name, applied: 1 }, { times });
+      cancellations ||= name === 'task-cancelled';
+      appliance.inject(name === 'task-cancelled' ? { name, applied: 1 } : name, { times });
     },
     apiFault({ status, only, forMs }) {
       const until = performance.now() + forMs;

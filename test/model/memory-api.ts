@@ -35,6 +35,7 @@ export class MemoryApi {
     const cut = () => {
       this.store.listeners.delete(send);
       this.#watches.delete(cut);
+      signal.removeEventListener('abort', cut);
       watch.on('error', () => {}).destroy(new Error('connection cut'));
     };
     this.store.listeners.add(send);

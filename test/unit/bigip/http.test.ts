@@ -1,0 +1,32 @@
+// A request that gets no reply ends, and says whether it may have had an effect.
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { httpsSender } from '../../../src/bigip/http.ts';
+import { startAppliance } from '../../support/stage.ts';
+import { until } from '../../support/wait.ts';
+
+const REQUEST = { method: 'GET', path: '/mgmt/shared/appsvcs/info', headers: {} };
+const senderTo = ({ url, cert }) =>
+  httpsSender(new URL(url), { insecure: false, fingerprints: [], authorities: async () => [cert] });
+
+it("times out with an unknown outcome, later than the appliance's own limit, and then works again", async () => {
+  const { appliance, server } = await startAppliance();
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const send = senderTo(server);
+  appliance.inject({ name: 'hang-after', on: 'any' });
+  const failed = vi.fn();
+  send(REQUEST).catch(failed);
+  await until(() => appliance.requests.length > 0);
+  await vi.advanceTimersByTimeAsync(60_000);
+  expect(failed).not.toHaveBeenCalled();
+  await vi.advanceTimersByTimeAsync(20_000);
+  await until(() => failed.mock.calls.length > 0);
+  expect(failed).toHaveBeenCalledWith(expect.objectContaining({ kind: 'unknown' }));
+  expect((await send(REQUEST)).status).toBe(401);
+});
+
+it('knows that nothing was sent when it cannot connect', async () => {
+  const { server } = await startAppliance();
+  await server.close();
+  await expect(senderTo(server)(REQUEST)).rejects.toMatchObject({ kind: 'unavailable' });
+});

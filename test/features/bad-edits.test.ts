@@ -1,0 +1,112 @@
+// Invalid is not deleted: the last accepted template stays in force, and its members keep following pods.
+import { expect } from 'vitest';
+import { declaration, endpointSlice, tenant } from '../support/builders.ts';
+import { backend, configMap, it, needing, pods, poolOf, tenantWith } from '../support/scene.ts';
+
+const GOOD = declaration(tenant('shop'));
+const withPool = (pool0) => declaration(tenantWith('shop', { pool0 }));
+
+it.for([
+  ['broken JSON', configMap('shop', JSON.stringify(GOOD).slice(0, -2)), 'InvalidTemplate'],
+  ['broken YAML', configMap('shop', 'class: ADC\n  shop: [\n'), 'InvalidTemplate'],
+  ['an empty text', configMap('shop', ''), 'InvalidTemplate'],
+  ['no template', { ...configMap('shop'), data: {} }, 'InvalidTemplate'],
+  ['no tenants', configMap('shop', declaration()), 'InvalidTemplate'],
+  ['members as an object', configMap('shop', withPool({ class: 'Pool', members: {} })), 'InvalidTemplate'],
+  ['a mistyped label', configMap('shop', GOOD, { labels: { as3: 'yes' } }), 'InvalidTemplate'],
+  ['a broken annotation', configMap('shop', GOOD, { namespaces: 'shop: [' }), 'InvalidTemplate'],
+  ['an edit that AS3 refuses', configMap('shop', declaration(tenantWith('shop', needing('/Common/gone')))), 'Rejected'],
+])('keeps the tenant following its pods after %s, across a restart too', async ([, manifest, reason], { play }) => {
+  const scene = await play({ tenants: ['shop'] });
+  const { appliance } = scene;
+  appliance.missingObjects.add('/Common/gone');
+  const accepted = appliance.stored('shop');
+
+  scene.apply(manifest);
+  expect(await scene.problem(reason)).toMatchObject({ configMap: 'hub/shop' });
+  await scene.follows('shop', 2);
+  await scene.restart(() => scene.scale('shop', 3));
+  await scene.has('shop', 3);
+  await scene.problem(reason);
+  await scene.outlastDeleteDelay();
+  await scene.follows('shop', 1);
+  expect(appliance.stored('shop')).toEqual(accepted);
+
+  scene.apply(configMap('shop', declaration(tenantWith('shop', {}, { remark: 'mended' }))));
+  await scene.until(() => appliance.stored('shop').remark === 'mended');
+  await scene.untroubled();
+});
+
+it('recovers static members and the namespaces to look in from the appliance alone', async ({ play }) => {
+  const members = [
+    { servicePort: 80, serverAddresses: [] },
+    { servicePort: 80, serverAddresses: ['192.0.2.9'] },
+  ];
+  const options = { namespaces: 'sales' };
+  const objects = [configMap('shop', withPool({ class: 'Pool', members }), options), backend('shop', 'sales')];
+  const scene = await play({ objects });
+  await scene.holds(poolOf('shop'), [...pods('shop'), '192.0.2.9']);
+  await scene.restart(() => scene.apply(configMap('shop', '{'), endpointSlice('sales', 'shop', [])));
+  await scene.holds(poolOf('shop'), ['192.0.2.9']);
+  scene.apply(endpointSlice('sales', 'shop', pods('shop', 2)));
+  await scene.holds(poolOf('shop'), [...pods('shop', 2), '192.0.2.9']);
+});
+
+it('never posts back a copy whose secrets the appliance has masked', async ({ play }) => {
+  const constants = { class: 'Constants', maskConstants: true, key: 'hidden' };
+  const objects = [configMap('shop', declaration(tenantWith('shop', {}, { constants }))), backend('shop')];
+  const scene = await play({ objects });
+  await scene.has('shop');
+  await scene.restart(() => {
+    const masked = { ...constants, key: '**MASKED**' };
+    scene.appliance.declare({ shop: { ...scene.appliance.stored('shop'), constants: masked } });
+    scene.apply(configMap('shop', '{'));
+  });
+  scene.scale('shop', 2);
+  await scene.problem('TemplateLost', 'shop');
+  await scene.settle();
+  expect(JSON.stringify(scene.appliance.posts.map(({ body }) => body))).not.toContain('MASKED');
+});
+
+it('delivers the sound tenant of a ConfigMap beside a broken one', async ({ play }) => {
+  const objects = [configMap('both', declaration(tenant('shop'), tenant('blog'))), backend('shop'), backend('blog')];
+  const scene = await play({ objects });
+  await scene.has('shop');
+  const broken = tenantWith('shop', { pool0: { class: 'Pool', members: {} } });
+  scene.apply(configMap('both', declaration(broken, tenantWith('blog', {}, { remark: 'edited' }))));
+  await scene.problem('InvalidTemplate', 'shop');
+  await scene.until(() => scene.appliance.stored('blog')?.remark === 'edited');
+  await scene.follows('shop', 2);
+});
+
+it('keeps a tenant that moves into a ConfigMap which cannot be read', async ({ play }) => {
+  const scene = await play({ tenants: ['shop'] });
+  scene.apply(configMap('new-home', JSON.stringify(GOOD).slice(0, -2)));
+  scene.removeConfigMap('shop');
+  await scene.outlastDeleteDelay();
+  await scene.follows('shop', 2);
+});
+
+it('deletes the tenant of a broken ConfigMap once that is deleted', async ({ play }) => {
+  const scene = await play({ tenants: ['shop'] });
+  scene.apply(configMap('shop', '{'));
+  await scene.problem('InvalidTemplate');
+  scene.removeConfigMap('shop');
+  await scene.gone('shop');
+});
+
+const edited = (name, properties = {}) => tenantWith(name, {}, { remark: 'trial', ...properties });
+it.for([
+  ['the action', (...names) => ({ ...declaration(...names.map((name) => edited(name))), action: 'dry-run' })],
+  ['the declaration', (...names) => declaration({ controls: { dryRun: true } }, ...names.map((name) => edited(name)))],
+  ['the tenant', (...names) => declaration(...names.map((name) => edited(name, { controls: { dryRun: true } })))],
+])('deploys nothing of a dry run asked for in %s, and all of the others', async ([, trial], { play }) => {
+  const scene = await play({ tenants: ['shop', 'blog'], objects: backend('wiki') });
+  scene.apply(configMap('shop', trial('shop', 'wiki')));
+  await scene.follows('blog', 2);
+  await scene.problem('DryRun', 'wiki');
+  await scene.follows('shop', 2);
+  await scene.outlastDeleteDelay();
+  expect(scene.appliance.tenants()).toEqual(['blog', 'shop', 'witness']);
+  expect(JSON.stringify(scene.appliance.posts.map(({ body }) => body))).not.toMatch(/trial|dry-?run/i);
+});

@@ -1,0 +1,77 @@
+// AS3 refuses a whole request for one tenant. That tenant is found, kept apart and retried; the others are delivered.
+import { expect } from 'vitest';
+import { declaration, range } from '../support/builders.ts';
+import { app, configMap, it, needing, tenantWith } from '../support/scene.ts';
+
+const TEAMS = range(16).map((index) => `team${index}`);
+const ALWAYS = { times: Infinity };
+const dangling = (name) => configMap(name, declaration(tenantWith(name, needing('/Common/probe'))));
+
+// Halving 16 tenants takes four rounds of two requests, after the first. A wrong name may cost two more rounds.
+it.for([
+  ['invalid-unnamed', 9],
+  ['invalid-misnamed', 13],
+  ['validator-crash', 9],
+  ['null-exception', 9],
+  ['tenant-failed', 1],
+])('finds the one tenant of 16 behind %s in at most %i requests', async ([name, most], { play }) => {
+  const scene = await play({ tenants: TEAMS });
+  await scene.settle();
+  scene.appliance.inject({ name, tenant: 'team11' }, ALWAYS);
+  const posted = scene.record();
+  // A restart makes the edits arrive together.
+  await scene.restart(() =>
+    scene.apply(TEAMS.map((team) => configMap(team, declaration(tenantWith(team, {}, { remark: 'edited' }))))),
+  );
+  await scene.problem('Rejected', 'team11');
+  const unedited = () => TEAMS.filter((team) => scene.appliance.stored(team).remark !== 'edited');
+  await scene.until(() => unedited().length === 1);
+  expect(unedited()).toEqual(['team11']);
+  expect((await scene.status()).problems.filter(({ tenant }) => tenant !== 'team11')).toEqual([]);
+  // A new process starts with a smaller batch, which costs one more.
+  const withOthers = posted().filter((tenants) => tenants.join() !== 'team11');
+  expect(withOthers.length).toBeLessThanOrEqual(most + 1);
+});
+
+it('finds two refused tenants among new ones', async ({ play }) => {
+  const [refused, sound] = [['team2', 'team7'], TEAMS.filter((team) => !/^team[27]$/.test(team))];
+  const scene = await play({ objects: [TEAMS.map(app), refused.map(dangling)], idle: true });
+  scene.appliance.missingObjects.add('/Common/probe');
+  await scene.run();
+  for (const team of sound) await scene.has(team);
+  for (const team of refused) expect((await scene.problem('Rejected', team)).message).toContain('/Common/probe');
+  expect(scene.appliance.tenants()).toEqual([...sound, 'witness'].sort());
+});
+
+it('retries a refused edit slowly and alone, until the missing object appears', async ({ play }) => {
+  const scene = await play({ tenants: ['shop', 'blog'] });
+  const { appliance } = scene;
+  appliance.missingObjects.add('/Common/probe');
+  scene.apply(dangling('shop'));
+  await scene.problem('Rejected', 'shop');
+  for (const count of [2, 3, 4]) await Promise.all([scene.follows('shop', count), scene.follows('blog', count)]);
+  appliance.missingObjects.clear();
+  await scene.until(() => appliance.stored('shop').app.checked, { timeoutMs: 60_000 });
+  await scene.untroubled();
+
+  const tries = appliance.posts.filter(({ body }) => body.declaration.shop?.app.checked);
+  expect(tries.map(({ tenants }) => tenants.join())).toEqual(tries.map(() => 'shop'));
+  expect(tries[1].startedAt - tries[0].startedAt).toBeGreaterThan(4000);
+  await scene.has('shop', 4);
+});
+
+it('repeats a member change that failed on the device', async ({ play }) => {
+  const scene = await play({ tenants: ['shop'] });
+  scene.appliance.inject({ name: 'tenant-failed', tenant: 'shop' }, { times: 2 });
+  await scene.follows('shop', 2);
+  await scene.untroubled();
+  expect(scene.agent.logs).toContainEqual(expect.objectContaining({ reason: 'Rejected', tenant: 'shop' }));
+});
+
+it('reports a deletion that the appliance refuses, and repeats it', async ({ play }) => {
+  const scene = await play({ tenants: ['shop'] });
+  scene.appliance.inject({ name: 'tenant-failed', tenant: 'shop', message: 'the partition is in use' });
+  scene.removeConfigMap('shop');
+  expect((await scene.problem('Rejected', 'shop')).message).toContain('in use');
+  await scene.gone('shop');
+});

@@ -1,0 +1,57 @@
+// How each program under test is started. `user` names it in the audit log, and `kind` is what it reads endpoints from.
+import { writeFileSync } from 'node:fs';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { startChild } from '../support/child.ts';
+
+const BIN = fileURLToPath(new URL('../../dist/hubsync.js', import.meta.url));
+const LISTEN = '--http-listen-address=127.0.0.1:0';
+
+// Nothing else is inherited, so that no proxy, cluster or appliance of the developer's is within reach.
+const ENV = { PATH: process.env.PATH, BIGIP_USERNAME: 'admin', BIGIP_PASSWORD: 'admin' };
+
+function connection(cluster, user, bigipUrl) {
+  return [`--kubeconfig=${cluster.kubeconfig(cluster.tokens[user])}`, `--bigip-url=${bigipUrl}`, '--insecure=true'];
+}
+
+export function hubsync(node, nodeArgs) {
+  const command = (args) => startChild(node, [...nodeArgs, BIN, ...args], { env: ENV });
+  const flags = (cluster, bigipUrl, hub) => [...connection(cluster, 'agent', bigipUrl), `--namespace=${hub}`];
+  return {
+    name: 'hubsync',
+    user: 'agent',
+    kind: 'EndpointSlice',
+    command,
+    flags,
+    start: (cluster, bigipUrl, { hub, args }) => command([...flags(cluster, bigipUrl, hub), LISTEN, ...args]),
+  };
+}
+
+// Its best case: no --namespace, and ConfigMaps with the label isTenantNameServiceNamespace.
+const CIS_FLAGS = [
+  '--disable-teems=true',
+  '--running-in-cluster=false',
+  '--manage-ingress=false',
+  '--filter-tenants=true',
+  '--hubmode=true',
+  '--pool-member-type=cluster',
+  '--bigip-partition=cis',
+];
+
+// CIS needs its ARP helper to stay alive. This one lasts as long as its parent.
+const DRIVER = '#!/bin/sh\nwhile kill -0 $PPID 2>/dev/null; do sleep 1; done\n';
+
+export function cis(binary, extraArgs) {
+  const schemas = `--schema-db-base-dir=${pathToFileURL(resolve(dirname(binary), 'schemas'))}/`;
+  return {
+    name: 'CIS',
+    user: 'peer',
+    kind: 'Endpoints',
+    start(cluster, bigipUrl) {
+      writeFileSync(join(cluster.folder, 'bigipconfigdriver.py'), DRIVER, { mode: 0o755 });
+      const env = { ...ENV, PATH: cluster.folder + delimiter + ENV.PATH, TMPDIR: cluster.folder };
+      const args = [...extraArgs, ...connection(cluster, 'peer', bigipUrl), ...CIS_FLAGS, schemas, LISTEN];
+      return startChild(resolve(binary), args, { env });
+    },
+  };
+}

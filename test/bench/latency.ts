@@ -1,0 +1,45 @@
+// Times single pod changes, beside the time that the API server alone takes to pass each one on.
+import { median, percentile, sample, scattered } from './sampling.ts';
+
+const WARM_UP = { count: 10, withinMs: 3000 };
+const SAMPLES = { count: 100, withinMs: 12_000 };
+
+/** Notes when the benchmark's own watch last saw an event. */
+async function watchBeside({ fleet, contender: { kind } }) {
+  // A write gives a version to watch from, with no need for a list.
+  const { resourceVersion } = (await fleet.put(fleet.endpointsOf(kind, 0))).metadata;
+  const stop = new AbortController();
+  const watch = { seenAt: 0, stop: () => stop.abort() };
+  const events = fleet.cluster.api.watch(kind, { resourceVersion, signal: stop.signal });
+  watch.ended = (async () => {
+    while (!(await events.next()).done) watch.seenAt = performance.now();
+  })().catch(() => (watch.seenAt = NaN));
+  return watch;
+}
+
+export async function measureLatency(run) {
+  const { pools, cluster } = run.fleet;
+  const watch = await watchBeside(run);
+  try {
+    await sample(WARM_UP, (number) => run.changePod(scattered(number, pools)));
+    const since = cluster.audit.mark();
+    const floors = [];
+    const times = await sample(SAMPLES, async (number) => {
+      const startedAt = performance.now();
+      const ms = await run.changePod(scattered(WARM_UP.count + number, pools));
+      // The watch can be the later of the two, and then this change has the program's time for its floor.
+      floors.push(watch.seenAt < startedAt ? ms : watch.seenAt - startedAt);
+      return ms;
+    });
+    const reads = run.requests({ since }).filter(({ verb }) => verb === 'get' || verb === 'list');
+    return {
+      p50: median(times),
+      p95: percentile(times, 0.95),
+      floor: median(floors),
+      reads: reads.length / times.length,
+    };
+  } finally {
+    watch.stop();
+    await watch.ended;
+  }
+}

@@ -1,0 +1,94 @@
+// A rolling update by the real controllers, against a slow appliance, with and without the settings of docs/rollouts.md.
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { deployment } from '../support/builders.ts';
+import { startCluster } from '../support/cluster.ts';
+import { startKubelet } from '../support/kubelet.ts';
+import { programsMissing } from '../support/programs.ts';
+import { gateOf, poolOf, site, SLOW_APPLIANCE, startAgentOn } from '../support/rollout.ts';
+import { startAppliance } from '../support/stage.ts';
+
+const REPLICAS = 10;
+/** As documented: three posts and a margin of 4 s. */
+const PRE_STOP_SECONDS = (3 * SLOW_APPLIANCE.requestMs) / 1000 + 4;
+const EMPTY = 'no live enabled member';
+const DEAD = 'a dead pod is enabled';
+
+describe.skipIf(programsMissing)('a rolling update of ten replicas', () => {
+  let cluster;
+  let kubelet;
+  beforeAll(async () => {
+    cluster = await startCluster({ controllers: true });
+    kubelet = await startKubelet(cluster.api);
+  });
+  afterAll(async () => {
+    await kubelet?.stop();
+    await cluster?.stop();
+  });
+
+  /** Runs the first version, and from then on notes every hole, at each change of the pool and of the live pods. */
+  async function deploy(name, { flags, maxSurge, ...podOptions }, finished) {
+    const { api } = cluster;
+    const { appliance, args, addresses } = await startAppliance(SLOW_APPLIANCE, finished);
+    await api.createAll(site(name, { hub: name }));
+    const agent = await startAgentOn(cluster, [...args, `--namespace=${name}`, ...flags], finished);
+    const pods = () => api.list('Pod', { namespace: name });
+
+    async function rollTo(image) {
+      const rollingUpdate = { maxSurge, maxUnavailable: 0 };
+      await api.apply(deployment(name, 'web', { replicas: REPLICAS, rollingUpdate, image, ...podOptions }));
+      const isDone = async () => {
+        const all = await pods();
+        const members = addresses(poolOf(name));
+        const serves = ({ spec, status }) =>
+          spec.containers[0].image === image &&
+          members.includes(status.podIP) &&
+          status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
+        return all.length === REPLICAS && members.length === REPLICAS && all.every(serves);
+      };
+      await agent.until(isDone, { label: `the rollout of ${image}`, timeoutMs: 90_000, intervalMs: 250 });
+    }
+    await rollTo('app:1');
+
+    const holes = new Set();
+    const states = new Set();
+    const deaths = [];
+    function check() {
+      const members = appliance.members(poolOf(name));
+      const enabled = members.filter(({ adminState }) => adminState === 'enable');
+      const live = enabled.filter(({ address }) => kubelet.alive.has(address));
+      if (live.length === 0) holes.add(EMPTY);
+      if (live.length < enabled.length) holes.add(DEAD);
+      for (const { adminState } of members) states.add(adminState);
+    }
+    appliance.onApply(check);
+    kubelet.on('change', ({ namespace, address, alive }) => {
+      if (namespace !== name) return;
+      if (!alive) deaths.push(address);
+      check();
+    });
+    return { rollTo, pods, holes, states, deaths };
+  }
+
+  it('has both holes without the gate and a preStop time', async ({ onTestFinished }) => {
+    const { rollTo, holes } = await deploy('control', { flags: [], maxSurge: '100%' }, onTestFinished);
+    // On a busy machine the controllers may take longer than a post, and so hide the worse hole once.
+    for (let version = 2; version < 7 && !holes.has(EMPTY); version++) await rollTo(`app:${version}`);
+    expect([...holes].sort()).toEqual([DEAD, EMPTY]);
+  });
+
+  const DRAIN = '--pod-graceful-shutdown';
+  it.concurrent.for([
+    { name: 'at-once', maxSurge: '100%', flags: [] },
+    { name: 'in-waves', maxSurge: '25%', flags: [DRAIN] },
+    { name: 'from-endpoints', maxSurge: '25%', flags: [DRAIN, '--endpoint-source=endpoints'] },
+  ])('has no hole with them: $name', async ({ name, maxSurge, flags }, { expect, onTestFinished }) => {
+    const settings = { maxSurge, flags: ['--readiness-gate', ...flags], gate: true, preStopSeconds: PRE_STOP_SECONDS };
+    const { rollTo, pods, holes, states, deaths } = await deploy(name, settings, onTestFinished);
+    await rollTo('app:2');
+
+    expect([...holes]).toEqual([]);
+    expect(deaths).toHaveLength(REPLICAS);
+    expect(states.has('disable')).toBe(flags.includes(DRAIN));
+    expect((await pods()).map((pod) => gateOf(pod).reason)).toEqual(Array(REPLICAS).fill('Confirmed'));
+  });
+});

@@ -55,7 +55,7 @@ async function connect(
     fingerprints.length > 0 ? 'is not the pinned one' : `is not trusted (${String(socket.authorizationError)})`;
   throw new ApplianceFault(
     'unavailable',
-    `its certificate ${why}; pass --bigip-ca-file, or check on the appliance that this is its certificate and pass ` +
+    `the appliance's certificate ${why}; pass --bigip-ca-file, or check on the appliance that this is its certificate and pass ` +
       `--bigip-cert-sha256=${fingerprint}`,
   );
 }
@@ -69,7 +69,7 @@ export function httpsSender(url: URL, trust: Trust): Send {
       connect(options, trust).then(
         (socket) => callback(null, socket),
         (error: unknown) => {
-          const message = `cannot connect (${messageOf(error)}); check --bigip-url and the network`;
+          const message = `cannot connect to the appliance (${messageOf(error)}); check --bigip-url and the network`;
           callback(error instanceof ApplianceFault ? error : new ApplianceFault('unavailable', message), null);
         },
       );
@@ -80,7 +80,9 @@ export function httpsSender(url: URL, trust: Trust): Send {
       const { statusCode, body } = await client.request(request);
       return { status: statusCode, text: await body.text() };
     } catch (error) {
-      throw error instanceof ApplianceFault ? error : new ApplianceFault('unknown', `no reply (${messageOf(error)})`);
+      throw error instanceof ApplianceFault
+        ? error
+        : new ApplianceFault('unknown', `no reply from the appliance (${messageOf(error)})`);
     }
   };
 }

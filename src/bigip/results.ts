@@ -17,7 +17,10 @@ export function faultOf({ status, json }: Reply): ApplianceFault {
   if (status === 503 && /configuration operation|active asynchronous task/i.test(textOf(json ?? {}))) {
     return new ApplianceFault('busy', 'AS3 is busy with another request; look for another client that writes to it');
   }
-  return new ApplianceFault('unknown', `unexpected reply (HTTP ${status}); its management plane may be restarting`);
+  return new ApplianceFault(
+    'unknown',
+    `unexpected reply (HTTP ${status}); the appliance's management plane may be restarting`,
+  );
 }
 
 /** `reply` is a direct answer, or a finished task. Throws an ApplianceFault if it says nothing about the declaration. */
@@ -47,7 +50,7 @@ export function readResult(reply: Reply, request: JsonObject): PostResult & { wo
   for (const tenant of posted) {
     // Common is processed twice, and has succeeded only if both passes have.
     const own = results.filter((result) => result.tenant === tenant);
-    if (own.length === 0) throw new ApplianceFault('unknown', 'its reply lacks the result of a tenant');
+    if (own.length === 0) throw new ApplianceFault('unknown', 'the reply lacks the result of a tenant');
     const failed = own.find(({ code }) => code !== 200);
     if (!failed) {
       const changed = own.some(({ message }) => message !== 'no change');

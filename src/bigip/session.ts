@@ -45,7 +45,10 @@ export class Session {
       if (status !== 401 && status !== 403) return { status, json: parseObject(text) };
       await this.close();
     }
-    throw new ApplianceFault('unavailable', 'it refuses a fresh token; the user needs the Administrator role');
+    throw new ApplianceFault(
+      'unavailable',
+      'the appliance refuses a fresh token; the user needs the Administrator role',
+    );
   }
 
   /** Revokes the token, since a user may hold only 100. */
@@ -94,12 +97,12 @@ export class Session {
     }
     // The reply may echo the password, so none of it is shown.
     if (![400, 401, 403].includes(status))
-      throw new ApplianceFault('unavailable', `its login answers HTTP ${status}; it may be restarting`);
+      throw new ApplianceFault('unavailable', `the appliance's login answers HTTP ${status}; it may be restarting`);
     const fault = new ApplianceFault(
       'login',
       text.includes('maximum active login tokens')
         ? 'the user holds too many tokens; revoke some, or give hubsync a user of its own'
-        : 'it rejects the user name or password; correct them in the credentials Secret, which is read again without a restart',
+        : 'the appliance rejects the user name or password; correct them in the credentials Secret, or wherever they are set',
     );
     const count = (rejected?.count ?? 0) + 1;
     this.#rejected = { login, fault, count, retryAt: performance.now() + backoffMs(count, ...REJECTED_RETRY_MS) };

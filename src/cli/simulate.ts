@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
 import { serveAppliance } from '../sim/appliance-server.ts';
 import { Appliance } from '../sim/appliance.ts';
+import { messageOf } from '../util/text.ts';
 import type { Values } from './flag-table.ts';
 import type { SIMULATE_FLAGS } from './flags.ts';
 import { print } from './output.ts';
@@ -16,7 +17,9 @@ export async function simulate(flags: Values<typeof SIMULATE_FLAGS>): Promise<nu
   const costs = { requestMs: flags['request-ms'], tenantMs: flags['tenant-ms'], saveMs: flags['save-ms'] };
   const appliance = new Appliance({ username, password, version, logLimit: 100, ...costs });
   const stopped = once(stopSignal(), 'abort');
-  const server = await serveAppliance(appliance, flags.listen);
+  const server = await serveAppliance(appliance, flags.listen).catch((error: unknown) => {
+    throw new UsageError(`--listen cannot be used: ${messageOf(error)}`);
+  });
   if (flags['cert-file']) await writeFile(flags['cert-file'], server.cert);
   const fingerprint = parseFingerprint(new X509Certificate(server.cert).fingerprint256);
   print([

@@ -75,7 +75,7 @@ function formatAppliance({ appliance, up, tenants }: ApplianceStatus): string[] 
     ]),
   );
   return [
-    `Appliance ${appliance} ${up ? 'answers' : 'does not answer'}.`,
+    `Appliance ${appliance} ${up ? 'answers' : 'cannot be used'}.`,
     '',
     ...table([['TENANT', 'STATE', 'SOURCE', 'NAMESPACES', 'LAST POST'], ...tenants.map(row)]),
     '',

@@ -147,8 +147,13 @@ function planDeploy(facts: Facts, template: Template, adopt: boolean): Plan {
   if (loss) return held(adoptionHeld(facts, loss));
 
   const wanted = follow(facts, rendered);
-  const blocked = !wanted.action && wanted.state !== 'synced';
-  if (!blocked || !accepted || accepted.digest === template.digest) return wanted;
+  if (!accepted || accepted.digest === template.digest) return wanted;
+  if (wanted.action?.next?.marker.unconfirmed && markerOf(stored)?.unconfirmed && !facts.doubted) {
+    // The last post's additions go first, or edit upon edit would keep them out for ever.
+    const followUp = fallBack(facts, 'pending', []);
+    if (followUp.action && !followUp.action.edit) return followUp;
+  }
+  if (wanted.action ?? wanted.state === 'synced') return wanted;
   // The edit cannot go out yet, and the template before it must not stop following pods meanwhile.
   const own = wanted.problems.filter(({ reason }) => ['Rejected', 'AddressConflict', 'Forbidden'].includes(reason));
   return { ...fallBack(facts, wanted.state, own), ...(wanted.awaited?.length && { awaited: wanted.awaited }) };

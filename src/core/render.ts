@@ -137,7 +137,7 @@ function expand(
       const addresses = seenOn(port);
       if (addresses.has(address)) continue;
       addresses.add(address);
-      const key = port * 2 + Number(disabled);
+      const key = port * 2 + Number(disabled && (entry.adminState ?? 'enable') === 'enable');
       const group = groups.get(key) ?? { port, disabled, addresses: [] };
       group.addresses.push(address);
       groups.set(key, group);

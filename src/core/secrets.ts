@@ -57,10 +57,11 @@ export function scrub(message: string, posted: Json): string {
     text = text.replace(new RegExp(`(?<![A-Za-z])${literal}(?![A-Za-z])`, 'g'), MASK);
   }
   const contents = [...values].join('\n');
-  const isContent = (word: string): boolean => !names.has(word) && contents.includes(word);
+  const mask = (word: string): string => (!names.has(word) && contents.includes(word) ? MASK : word);
   return text
     .slice(0, MAX_MESSAGE_LENGTH)
-    .replace(/[\w+=-]{6,}/g, (word) => (isContent(word) ? MASK : word))
+    .replace(/[^\s"'[\]{}]{6,}/g, mask)
+    .replace(/[\w+=-]{6,}/g, mask)
     .replace(/\s+/g, ' ')
     .replace(/\[*(\[redacted\]\]*\W?)+(?=\[redacted)/g, '');
 }

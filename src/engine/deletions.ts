@@ -30,8 +30,13 @@ export class Deletions {
     if (entry.held) return entry.held;
     if (now < entry.dueAt) return 'later';
 
-    this.#recent = this.#recent.filter((at) => now - at < MEMORY_IN_DELAYS * deleteDelayMs);
-    const count = this.#vanished.size + this.#recent.length;
+    const isRecent = (at: number): boolean => now - at < MEMORY_IN_DELAYS * deleteDelayMs;
+    this.#recent = this.#recent.filter(isRecent);
+    // A hold of long ago did not vanish together with this tenant.
+    const together = [...this.#vanished.values()].filter(
+      ({ held, dueAt }) => !held || deleteDelayMs === 0 || isRecent(dueAt),
+    );
+    const count = together.length + this.#recent.length;
     if (count <= maxDeletions || count <= (countOwned() + this.#recent.length) / 2) return 'due';
     for (const [other, each] of this.#vanished) {
       if (!each.held && other !== tenant) this.#changed(other);

@@ -41,6 +41,8 @@ export class Delivery {
   #verifyMs = FIRST_VERIFY_MS;
   #postAt = 0;
   #posts = 0;
+  /** Whether the last post ended without a result. */
+  #unanswered = false;
   #batchSize = FIRST_BATCH;
 
   constructor(
@@ -62,7 +64,7 @@ export class Delivery {
       try {
         const idleMs = await this.#turn(signal);
         failures = 0;
-        this.silentSince = undefined;
+        if (!this.#unanswered) this.silentSince = undefined;
         this.#setOutage(undefined);
         if (idleMs > 0) await this.alarm.wait(signal, idleMs);
       } catch (error) {
@@ -165,6 +167,7 @@ export class Delivery {
     try {
       const result = await balancer.post(request, mayWrite);
       const durationMs = performance.now() - startedAt;
+      this.#unanswered = false;
       const { reread, ...recorded } = this.#outcomes.record(batch, result);
       reporter.posted({ ...report, ...recorded, durationMs });
       if (reread) this.#readAt = 0;
@@ -177,11 +180,11 @@ export class Delivery {
       if (!(error instanceof ApplianceFault)) throw error;
       const durationMs = performance.now() - startedAt;
       reporter.posted({ ...report, outcome: 'failed', detail: error.message, durationMs, latenciesMs: [] });
-      if (error.kind === 'unknown') {
-        for (const { tenant } of actions) lane.inventory.doubted.add(tenant);
-        if (unsaved) saver.changed();
-      }
-      throw error;
+      if (error.kind !== 'unknown') throw error;
+      if (unsaved) saver.changed();
+      this.#unanswered = true;
+      this.#readAt = 0;
+      if (!this.#outcomes.recordSilence(batch, error.message)) throw error;
     } finally {
       this.#postAt = performance.now() + options.postDelayMs;
     }

@@ -2,6 +2,7 @@
 import type { Stored } from '../core/marker.ts';
 import type { Plan } from '../core/plan.ts';
 import type { MemberOptions } from '../core/targets.ts';
+import { messageOf } from '../util/text.ts';
 import { sleep } from '../util/time.ts';
 import { Cache } from './cache.ts';
 import type { DeletionOptions } from './deletions.ts';
@@ -50,10 +51,7 @@ export class Engine {
     const context = (this.#context = { hub, cache, problems, reporter, options, cluster, leadership });
     this.#deliveries = balancers.map((balancer) => new Delivery(balancer, new Lane(context), context));
     hub.onChange = (tenants) => {
-      for (const { lane } of this.#deliveries) {
-        if (tenants === 'all') lane.touchAll();
-        else for (const tenant of tenants) lane.touch(tenant, true);
-      }
+      for (const { lane } of this.#deliveries) lane.hubChanged(tenants);
     };
   }
 
@@ -86,7 +84,11 @@ export class Engine {
   async preview(): Promise<Preview[]> {
     const stop = new AbortController();
     try {
-      await Promise.all(this.#deliveries.map((delivery) => delivery.read()));
+      for (const delivery of this.#deliveries) {
+        await delivery.read().catch((error: unknown) => {
+          throw new Error(`appliance ${delivery.balancer.name}: ${messageOf(error)}`);
+        });
+      }
       void this.hub.start(this.#context.cluster, stop.signal);
       await this.#settle(stop.signal);
       for (const delivery of this.#deliveries) await delivery.findPartitions(delivery.lane.queued());

@@ -75,10 +75,10 @@ export class Inventory {
     return this.#refusedNodes.has(node) ? 'another partition' : undefined;
   }
 
-  /** The tenant's private nodes, or none if another tenant waits for one of them. */
-  uncontestedNodes(tenant: string): Set<string> {
+  /** The tenant's private nodes. One that `yields` keeps none if another tenant waits for any of them. */
+  keptNodes(tenant: string, yields: boolean): Set<string> {
     const nodes = [...nodesOf(this.#stored.get(tenant)?.body)].flatMap(([node, shared]) => (shared ? [] : [node]));
-    const contested = nodes.some((node) => [...this.#waiters.get(node)].some((waiter) => waiter !== tenant));
+    const contested = yields && nodes.some((node) => [...this.#waiters.get(node)].some((waiter) => waiter !== tenant));
     return new Set(contested ? [] : nodes.map((node) => node.replace(/%\d+$/, '')));
   }
 

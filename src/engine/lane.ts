@@ -61,8 +61,13 @@ export class Lane {
     this.deletions = new Deletions(context.options, this.touch);
   }
 
-  touchAll(): void {
-    this.#touchAll = true;
+  hubChanged(tenants: string[] | 'all'): void {
+    // A tenant can be declared and vanish again between two plans, above all during a long request.
+    for (const tenant of tenants === 'all' ? this.inFlight : tenants) {
+      this.deletions.cancel(tenant);
+      this.touch(tenant, true);
+    }
+    this.#touchAll ||= tenants === 'all';
     this.debounce.poke();
   }
 
@@ -82,7 +87,7 @@ export class Lane {
   forget(): void {
     for (const memory of this.#tenants.values()) memory.accepted = memory.attempted = memory.since = undefined;
     this.deletions = new Deletions(this.#context.options, this.touch);
-    this.touchAll();
+    this.hubChanged('all');
   }
 
   stop(): void {
@@ -247,8 +252,10 @@ export class Lane {
   #render(template: Template, observe: Observe): ReturnType<Facts['render']> {
     const { options, reporter } = this.#context;
     const { tenant, source } = template;
+    // An adoption changes no node; a tenant gives up private nodes only once it is ours.
     let kept: Set<string> | undefined;
-    const keepsPrivate = (address: string): boolean => (kept ??= this.inventory.uncontestedNodes(tenant)).has(address);
+    const keepsPrivate = (address: string): boolean =>
+      (kept ??= this.inventory.keptNodes(tenant, this.#holder(tenant) === 'us')).has(address);
     const { value, freshness, forbidden } = observe((view) => render(template, { view, options, keepsPrivate }));
     const problems = forbidden.map((problem) => ({ ...problem, configMap: source, tenant }));
     if (freshness === 'unsynced') {

@@ -7,6 +7,9 @@ import type { PostReport, PostResult, TenantResult } from './ports.ts';
 /** How long an address that AS3 refused stays out before it is tried again. */
 const NODE_RETRY_MS = 30_000;
 
+/** Posts in a row without a result, the last of them alone. */
+const SILENCES_TO_BLAME = 4;
+
 export interface Recorded extends Pick<PostReport, 'outcome' | 'detail' | 'latenciesMs'> {
   /** The stored copy is not what it was thought to be. */
   reread: boolean;
@@ -22,7 +25,32 @@ export class Outcomes {
     this.#appliance = appliance;
   }
 
+  /**
+   * A post ended without a result. If that keeps happening, one tenant may be crashing AS3 or timing it out, and must
+   * not hold up the rest. Returns whether the fault has been pinned on one.
+   */
+  recordSilence(batch: Queued[], cause: string): boolean {
+    const counts = batch.map(({ action: { tenant } }) => {
+      this.#lane.inventory.doubted.add(tenant);
+      const memory = this.#lane.memory(tenant);
+      return memory ? ++memory.silences : 0;
+    });
+    const [only, other] = batch;
+    const most = Math.max(...counts);
+    if (other && most > 1) this.#split(batch);
+    if (!only || other || most < SILENCES_TO_BLAME) return false;
+    this.#reject(
+      only.action,
+      `its posts keep ending without a result (${cause}); see the appliance's restnoded log, or split the tenant`,
+    );
+    return true;
+  }
+
   record(batch: Queued[], result: PostResult): Recorded {
+    for (const { action } of batch) {
+      const memory = this.#lane.memory(action.tenant);
+      if (memory) memory.silences = 0;
+    }
     if (result.kind === 'unsaved') return { outcome: 'partial', detail: result.message, latenciesMs: [], reread: true };
     if (result.kind === 'refused') {
       const reread = this.#refused(batch, result);
@@ -50,7 +78,7 @@ export class Outcomes {
     else if (result.kind === 'failed') {
       // AS3 rolls a failed tenant back as best it can.
       lane.inventory.doubted.add(tenant);
-      this.#reject(action, result.message);
+      this.#reject(action, quoting(result.message));
     } else {
       lane.inventory.doubted.delete(tenant);
       lane.inventory.set(tenant, next && { ...next, digest: next.marker.digest, lockKey: result.lockKey });
@@ -73,25 +101,37 @@ export class Outcomes {
     }
     const [only] = actions;
     if (only && actions.length === 1) {
-      this.#reject(only, message);
+      this.#reject(only, quoting(message));
       return false;
     }
-    // The tenant that the reply names, else the edits (member changes are rarely at fault), else one half.
-    const splits = [
-      actions.filter(({ tenant }) => tenant === suspect),
-      actions.filter(({ edit }) => edit),
-      actions.slice(0, actions.length / 2),
-    ];
-    const suspects = new Set(splits.find(({ length }) => length > 0 && length < actions.length));
-    const [theirs, others] = [++this.#lastGroup, ++this.#lastGroup];
-    for (const action of actions) this.#lane.memory(action.tenant)?.isolate(suspects.has(action) ? theirs : others);
+    this.#split(batch, suspect);
     return false;
   }
 
-  #reject(action: Action, text: string): void {
+  /** Sets apart the tenant that the reply names, else the edits (member changes are rarely at fault), else one half. */
+  #split(batch: Queued[], suspect?: string): void {
+    const actions = batch.map(({ action }) => action);
+    const named = actions.filter(({ tenant }) => tenant === suspect);
+    const rest = actions.filter((action) => !named.includes(action));
+    const edits = rest.filter(({ edit }) => edit);
+    // A name may be wrong every time, so from the second round on the rest is divided as well.
+    const trusted = named.length > 0 && batch[0]?.group === 0;
+    const some = new Set(
+      trusted ? [] : edits.length > 0 && edits.length < rest.length ? edits : rest.slice(0, rest.length / 2),
+    );
+    for (const part of [named, [...some], rest.filter((action) => !some.has(action))]) {
+      const group = ++this.#lastGroup;
+      for (const { tenant } of part) this.#lane.memory(tenant)?.isolate(group);
+    }
+  }
+
+  #reject(action: Action, message: string): void {
     const memory = this.#lane.memory(action.tenant);
-    const message = `the appliance says: ${text}; correct the template, or create what it refers to`;
     const where = { configMap: memory?.source, tenant: action.tenant, appliance: this.#appliance };
     memory?.rejected(action, { reason: 'Rejected', ...where, message });
   }
+}
+
+function quoting(text: string): string {
+  return `the appliance says: ${text}; correct the template, or create what it refers to`;
 }

@@ -8,7 +8,7 @@ import type { Reader } from './cache.ts';
 
 /** A refused edit is retried slowly, in case an object that it refers to appears. */
 const EDIT_RETRY_MS = [10_000, 300_000] as const;
-/** A refusal of the template in force freezes its members, so it is retried sooner. */
+/** A refusal of the template in force freezes its members, and silence may be an outage: both are retried sooner. */
 const MEMBER_RETRY_MS = [1000, 30_000] as const;
 
 function keyOf({ next, template }: Action): string {
@@ -29,6 +29,8 @@ export class TenantMemory implements Reader {
   accepted: Template | undefined;
   /** The template of the last post, whatever became of it. */
   attempted: Template | undefined;
+  /** How many of its last posts ended without a result. */
+  silences = 0;
   /** Set while the tenant is kept from the shared batch. */
   #group: number | undefined;
   #suspect = false;
@@ -78,7 +80,7 @@ export class TenantMemory implements Reader {
   rejected(action: Action, problem: Problem): void {
     const key = keyOf(action);
     const count = (this.#rejections.find((each) => each.key === key)?.count ?? 0) + 1;
-    const [baseMs, maxMs] = key === this.accepted?.digest ? MEMBER_RETRY_MS : EDIT_RETRY_MS;
+    const [baseMs, maxMs] = key === this.accepted?.digest || this.silences > 0 ? MEMBER_RETRY_MS : EDIT_RETRY_MS;
     const retryAt = performance.now() + backoffMs(count, baseMs, maxMs);
     this.#rejections = [...this.#rejections.filter((each) => each.key !== key), { key, problem, count, retryAt }];
     this.#suspect = true;

@@ -49,7 +49,7 @@ export function problemFrom(error: unknown, needs: string): Problem {
   if (statusOf(error) === 403)
     return { reason: 'Forbidden', message: `RBAC forbids it: grant hubsync's account ${needs}` };
   const fix =
-    statusOf(error) === 401 ? "check hubsync's credentials" : 'hubsync keeps trying and removes nothing meanwhile';
+    statusOf(error) === 401 ? "check hubsync's credentials" : 'check the API server, the network and any --kubeconfig';
   return { reason: 'ApiServerUnavailable', message: `the API server fails (${messageOf(error)}); ${fix}` };
 }
 

@@ -64,8 +64,9 @@ export class KubeCredentials {
       else if (process.env.KUBECONFIG || existsSync(join(homedir(), '.kube', 'config'))) config.loadFromDefault();
     } catch (error) {
       // After its first line, a YAML error quotes the file. For the same reason it is not passed on as a cause.
+      const [cause] = error instanceof TypeError ? ['it is empty or no kubeconfig'] : messageOf(error).split('\n');
       // eslint-disable-next-line preserve-caught-error
-      throw new Error(`cannot read the kubeconfig: ${messageOf(error).split('\n')[0] ?? ''}`);
+      throw new Error(`cannot read the file of --kubeconfig or KUBECONFIG: ${cause ?? ''}`);
     }
     if (!URL.canParse(config.getCurrentCluster()?.server ?? '')) {
       throw new Error('no Kubernetes cluster is configured; pass --kubeconfig with a file that has a current context');

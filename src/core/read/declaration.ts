@@ -1,6 +1,7 @@
 // Takes an AS3 request, wrapped or bare, apart into its tenants and what applies to all of them.
 import { child, isObject, type Json, type JsonObject, type Path } from '../json.ts';
 import { ShapeFault } from './syntax.ts';
+import { checkPlaceholders } from './tenant-shape.ts';
 
 /** What a template says about the request that carries its tenants. */
 export interface Envelope {
@@ -21,6 +22,7 @@ export interface Declaration {
 }
 
 const ADC_PROPERTIES = /^(class|\$schema|updateMode|schemaVersion|id|label|remark|constants|controls|scratch)$/;
+const MAX_COPIED_CONSTANTS = 16 * 1024 * 1024;
 const OTHER_DEVICE = 'hubsync posts only to the appliances named by --bigip-url; remove it';
 
 export function asksDryRun(holder: JsonObject): boolean {
@@ -57,6 +59,14 @@ export function readDeclaration(root: Json): Declaration {
   const tenants = new Map(Object.entries(adc).filter(([key]) => !ADC_PROPERTIES.test(key)));
   if (tenants.size === 0) throw new ShapeFault('declares no tenant; to delete a tenant, declare it empty', path);
   const constants = child(adc, 'constants');
+  checkPlaceholders(syncToGroup, ['syncToGroup']);
+  checkPlaceholders(constants ?? null, [...path, 'constants']);
+  if (JSON.stringify(constants ?? '').length * tenants.size > MAX_COPIED_CONSTANTS) {
+    throw new ShapeFault('too large to go with each tenant; move them into the tenants that use them', [
+      ...path,
+      'constants',
+    ]);
+  }
   const envelope: Envelope = {
     ...(!persist && { persist }),
     ...(syncToGroup && { syncToGroup }),

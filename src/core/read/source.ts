@@ -10,6 +10,9 @@ import { ShapeFault, SyntaxFault, type Parsed } from './syntax.ts';
 import { checkTenant, isEmptyTenant, NAME } from './tenant-shape.ts';
 import { parseTemplateText } from './text.ts';
 
+/** With more, the text is hardly a declaration, and one problem says so better than thousands. */
+const MAX_INVALID_TENANTS = 50;
+
 export interface ReadOptions {
   hubMode: boolean;
   /** Partitions that no template may declare. */
@@ -40,6 +43,7 @@ export function readSource(configMap: ConfigMap, options: ReadOptions): Source {
   if (override === 'false' || (as3 === 'false' && !isOverride(configMap))) return source;
   const invalid = (message: string): Source => ({
     ...source,
+    tenants: new Map(),
     problem: { reason: 'InvalidTemplate', configMap: source.id, message },
   });
   if (as3 !== 'true' && !isOverride(configMap)) {
@@ -64,12 +68,17 @@ export function readSource(configMap: ConfigMap, options: ReadOptions): Source {
   }
 
   const disabled = [...new Set(configMap.disableMembers?.split(/[\s,]+/).filter(Boolean))].sort();
+  const faults: Problem[] = [];
   for (const [tenant, body] of declaration.tenants) {
     const settings: Settings = { ...declaration.envelope, lookup: lookupOf(tenant) };
     if (disabled.length > 0) settings.disabled = disabled;
     const draft = { tenant, source: source.id, body, settings, dryRun: declaration.dryRun };
     const describe = (error: unknown): string => `data.template, ${explain(error, parsed, declaration.path)}`;
-    source.tenants.set(tenant, declare(draft, options, describe));
+    const declared = declare(draft, options, describe);
+    if (declared.kind === 'unusable' && declared.problem.reason === 'InvalidTemplate') faults.push(declared.problem);
+    if (faults[0] && faults.length > MAX_INVALID_TENANTS) return invalid(`${faults[0].message} (and many more)`);
+    // A key that is not a name may be a stray piece of content.
+    source.tenants.set(NAME.test(tenant) ? tenant : '(invalid name)', declared);
   }
   return source;
 }

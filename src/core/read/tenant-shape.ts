@@ -11,9 +11,9 @@ const NAME_RULE = 'a name starts with a letter and holds up to 190 letters, digi
 const TENANT_OBJECTS = new Set(['constants', 'controls', 'verifiers']);
 
 /** Where `${name}` is the language of the value itself: Tcl, scripts and log formats. */
-const CODE_CLASSES = /^(iRule|GSLB_iRule|WAF_Policy|.*Log.*)$/;
+const CODE_CLASSES = /^(iRule|GSLB_iRule|WAF_Policy|ICAP_Profile)$|Log/;
 const CODE_KEYS = /^(iRule|script|tcl|expression)$/;
-const PLACEHOLDER = /\$\{[A-Z][A-Z\d_]*(:?-[^{}$]*)?\}|^\$\{[\w.]+\}$|^\$\(?[A-Z][A-Z\d_]+\)?$|\{\{-? ?[.\w][^{}]*\}\}/;
+const PLACEHOLDER = /\$\{[\w.]+(:?-[^{}$]*)?\}|^\$\(?[A-Z][A-Z\d_]+\)?$|\{\{-? ?[.\w][^{}]*\}\}/;
 
 /** Throws a ShapeFault, with a path that starts at the tenant's name. */
 export function checkTenant(name: string, tenant: Json): asserts tenant is JsonObject {
@@ -80,7 +80,7 @@ function checkPool(pool: JsonObject, path: Path): void {
   });
 }
 
-function checkPlaceholders(value: Json, path: (string | number)[]): void {
+export function checkPlaceholders(value: Json, path: (string | number)[]): void {
   if (typeof value === 'string' && PLACEHOLDER.test(value) && !value.startsWith('tcl:')) {
     throw new ShapeFault(UNRENDERED, path);
   }

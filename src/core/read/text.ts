@@ -5,6 +5,8 @@ import { SyntaxFault, type Parsed } from './syntax.ts';
 import { parseYaml } from './yaml-text.ts';
 
 const MAX_TEMPLATE_BYTES = 1024 * 1024;
+const OTHER_KIND = /^kind: *["']?\w/m;
+const USED_KIND = /^kind: *["']?(ConfigMap|Service|Endpoints|EndpointSlice|Node|Pod|\w*List)\b/m;
 
 /** A YAML parser also accepts JSON, but silently misreads it when a comma is missing or a comment is present. */
 function looksLikeJson(text: string): boolean {
@@ -28,8 +30,15 @@ export function parseTemplateText(raw: string): Parsed {
   return first;
 }
 
-/** Every document of a file of Kubernetes manifests. Throws a SyntaxFault. */
+/** The documents of a file of Kubernetes manifests that may matter. Throws a SyntaxFault. */
 export function parseManifestText(raw: string): Parsed[] {
   const text = normalise(raw);
-  return looksLikeJson(text) && !/^---/m.test(text) ? [parseJson(text)] : parseYaml(text, false);
+  if (looksLikeJson(text) && !/^---/m.test(text)) return [parseJson(text)];
+  // Other kinds are most of the text, and kubectl forgives things in them that are not YAML. Their lines stay counted.
+  const documents = text
+    .split(/^(?=---)/m)
+    .map((document) =>
+      OTHER_KIND.test(document) && !USED_KIND.test(document) ? document.replace(/^(?!---$).+/gm, '') : document,
+    );
+  return parseYaml(documents.join(''), false);
 }

@@ -1,5 +1,17 @@
 // Reads YAML into JSON values. The tree is converted here so that depth and alias expansion are bounded.
-import { isAlias, isMap, isNode, isScalar, isSeq, parseAllDocuments, type Document, type YAMLMap } from 'yaml';
+import {
+  Composer,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  Lexer,
+  Parser,
+  type CST,
+  type Document,
+  type YAMLMap,
+} from 'yaml';
 import { isObject, type Json, type JsonObject, type Path } from '../json.ts';
 import { keyFault, likelyCause, lineAt, MAX_DEPTH, SyntaxFault, TOO_DEEP, UNRENDERED, type Parsed } from './syntax.ts';
 
@@ -8,6 +20,10 @@ const MAX_EXPANSION = 4 * 1024 * 1024;
 /** What a value counts for beside its text, so that empty values cannot be multiplied for free. */
 const VALUE_COST = 8;
 
+/** The parser needs about 400 bytes a token. A full ConfigMap of ordinary YAML has half as many. */
+const MAX_TEMPLATE_TOKENS = 500_000;
+const MAX_TEMPLATE_DOCUMENTS = 100;
+
 const CAUSES: Record<string, string | undefined> = {
   TAB_AS_INDENT: 'YAML must be indented with spaces, not tabs',
   BAD_INDENT: 'the indentation does not line up, or a bracket is not closed',
@@ -15,7 +31,6 @@ const CAUSES: Record<string, string | undefined> = {
   BLOCK_AS_IMPLICIT_KEY: 'the indentation does not line up, or a value with a colon needs quotes',
   MULTILINE_IMPLICIT_KEY: 'a colon is missing, or the indentation does not line up',
   BLOCK_IN_FLOW: 'a comma is missing',
-  RESOURCE_EXHAUSTION: TOO_DEEP,
 };
 
 /**
@@ -25,9 +40,34 @@ const CAUSES: Record<string, string | undefined> = {
 export function parseYaml(text: string, strict: boolean): Parsed[] {
   const converter = new Converter(text, strict);
   // The library's own check for repeated keys takes quadratic time.
-  return parseAllDocuments(text, { uniqueKeys: false, prettyErrors: false, schema: 'core', resolveKnownTags: false })
-    .map((document) => ({ value: converter.convert(document), lineOf: (path: Path) => lineOf(text, document, path) }))
-    .filter(({ value }) => value !== null);
+  const composer = new Composer({ uniqueKeys: false, schema: 'core', resolveKnownTags: false });
+  const parsed: Parsed[] = [];
+  for (const document of composer.compose(boundedTokens(text, strict))) {
+    const value = converter.convert(document);
+    // Only a template's lines are asked for, and a syntax tree is many times the size of its text.
+    if (value !== null) parsed.push({ value, lineOf: strict ? lineOf.bind(null, text, document) : () => 1 });
+  }
+  return parsed;
+}
+
+/** Left alone, the parser recurses without limit and goes on after an error, at great cost for a hostile text. */
+function* boundedTokens(text: string, strict: boolean): Generator<CST.Token> {
+  const parser = new Parser();
+  const fail = (cause: string, offset = parser.offset): never => {
+    throw new SyntaxFault(cause, text, offset);
+  };
+  let [lexemes, documents] = [0, 0];
+  for (const lexeme of new Lexer().lex(text)) {
+    for (const token of parser.next(lexeme)) {
+      if (token.type === 'error')
+        fail(likelyCause(text, token.offset) ?? 'not valid YAML: check the indentation and brackets', token.offset);
+      if (strict && token.type === 'document' && ++documents > MAX_TEMPLATE_DOCUMENTS) fail('too many YAML documents');
+      yield token;
+    }
+    if (parser.stack.length > 2 * MAX_DEPTH) fail(TOO_DEEP);
+    if (strict && ++lexemes > MAX_TEMPLATE_TOKENS) fail('more than 500,000 YAML tokens; split it, or write it as JSON');
+  }
+  yield* parser.end();
 }
 
 function offsetOf(node: unknown): number {
@@ -122,6 +162,8 @@ class Converter {
       const name = key.source ?? '';
       this.#size += name.length;
       if (this.#strict && key.type === 'PLAIN' && name.startsWith('//')) this.#fail('YAML comments start with #', key);
+      const commented = map.flow && isScalar(node) && node.type === 'PLAIN' && /(^|\s)\/[/*]/.test(String(node.value));
+      if (this.#strict && commented) this.#fail('YAML comments start with #; JSON must start with its brace', node);
       const value = this.#node(node, depth);
       if (name === '<<' && key.type === 'PLAIN') {
         const sources = [value].flat();

@@ -1,4 +1,5 @@
 // How each program under test is started. `user` names it in the audit log, and `kind` is what it reads endpoints from.
+import { X509Certificate } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
@@ -10,20 +11,24 @@ const LISTEN = '--http-listen-address=127.0.0.1:0';
 // Nothing else is inherited, so that no proxy, cluster or appliance of the developer's is within reach.
 const ENV = { PATH: process.env.PATH, BIGIP_USERNAME: 'admin', BIGIP_PASSWORD: 'admin' };
 
-function connection(cluster, user, bigipUrl) {
-  return [`--kubeconfig=${cluster.kubeconfig(cluster.tokens[user])}`, `--bigip-url=${bigipUrl}`, '--insecure=true'];
+function connection(cluster, user, bigip) {
+  return [`--kubeconfig=${cluster.kubeconfig(cluster.tokens[user])}`, `--bigip-url=${bigip.url}`];
 }
 
 export function hubsync(node, nodeArgs) {
   const command = (args) => startChild(node, [...nodeArgs, BIN, ...args], { env: ENV });
-  const flags = (cluster, bigipUrl, hub) => [...connection(cluster, 'agent', bigipUrl), `--namespace=${hub}`];
+  const flags = (cluster, bigip, hub) => [
+    ...connection(cluster, 'agent', bigip),
+    `--bigip-cert-sha256=${new X509Certificate(bigip.cert).fingerprint256}`,
+    `--namespace=${hub}`,
+  ];
   return {
     name: 'hubsync',
     user: 'agent',
     kind: 'EndpointSlice',
     command,
     flags,
-    start: (cluster, bigipUrl, { hub, args }) => command([...flags(cluster, bigipUrl, hub), LISTEN, ...args]),
+    start: (cluster, bigip, { hub, args }) => command([...flags(cluster, bigip, hub), LISTEN, ...args]),
   };
 }
 
@@ -31,6 +36,7 @@ export function hubsync(node, nodeArgs) {
 const CIS_FLAGS = [
   '--disable-teems=true',
   '--running-in-cluster=false',
+  '--insecure=true',
   '--manage-ingress=false',
   '--filter-tenants=true',
   '--hubmode=true',
@@ -47,10 +53,10 @@ export function cis(binary, extraArgs) {
     name: 'CIS',
     user: 'peer',
     kind: 'Endpoints',
-    start(cluster, bigipUrl) {
+    start(cluster, bigip) {
       writeFileSync(join(cluster.folder, 'bigipconfigdriver.py'), DRIVER, { mode: 0o755 });
       const env = { ...ENV, PATH: cluster.folder + delimiter + ENV.PATH, TMPDIR: cluster.folder };
-      const args = [...extraArgs, ...connection(cluster, 'peer', bigipUrl), ...CIS_FLAGS, schemas, LISTEN];
+      const args = [...extraArgs, ...connection(cluster, 'peer', bigip), ...CIS_FLAGS, schemas, LISTEN];
       return startChild(resolve(binary), args, { env });
     },
   };

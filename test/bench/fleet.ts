@@ -11,7 +11,8 @@ const FIRST_NEW_ADDRESS = 1_000_000;
 const BUILDERS = { EndpointSlice: build.endpointSlice, Endpoints: build.endpoints };
 
 export const tenantName = (index) => `t${index}`;
-export const tenantTemplate = (name) => build.tenant(name, { pools: POOLS_PER_TENANT });
+/** CIS posts `shareNodes: null` for a template that omits it, which AS3 refuses. */
+export const tenantTemplate = (name) => build.tenant(name, { pools: POOLS_PER_TENANT, slot: { shareNodes: false } });
 
 /** Pools are numbered across tenants. A pool's Service has its name, in the namespace named like its tenant. */
 export function poolAt(index) {

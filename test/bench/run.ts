@@ -63,7 +63,7 @@ class Run {
   start() {
     this.auditMark = this.fleet.cluster.audit.mark();
     this.startedAt = performance.now();
-    const child = this.contender.start(this.fleet.cluster, this.server.url, this.#setup);
+    const child = this.contender.start(this.fleet.cluster, this.server, this.#setup);
     this.#child = child;
     createInterface({ input: child.process.stdout }).on('line', (line) => this.#readLog(line));
     void child.exited.then((code) => {

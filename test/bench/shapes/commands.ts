@@ -48,7 +48,7 @@ export const COMMANDS = {
       return [
         await typicalChange(run, '`/metrics`', () => timed(() => run.get('/metrics'))),
         ...(await runCommand(bench, ['status', `--url=${run.url}`])),
-        ...(await runCommand(bench, ['diff', ...bench.hubsync.flags(fleet.cluster, run.server.url, HUB)])),
+        ...(await runCommand(bench, ['diff', ...bench.hubsync.flags(fleet.cluster, run.server, HUB)])),
         ...(await runCommand(bench, ['render', writeManifests(fleet)])),
         ...(await runCommand(bench, ['--help'])),
       ];

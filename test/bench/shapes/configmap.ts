@@ -46,7 +46,7 @@ async function measure(bench, fleet, count) {
 export const CONFIGMAP = {
   name: 'configmap',
   about: 'one ConfigMap of up to 1 MiB, with one tenant edited',
-  sizes: [56, 560],
+  sizes: [50, 500],
   unit: 'tenants',
   pools: (tenants) => (tenants < 100 ? 1000 : 10_000),
   measure,

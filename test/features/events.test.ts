@@ -1,0 +1,78 @@
+// Problems become Kubernetes Events on the objects concerned: once each, and never in the way of the sync.
+import { expect, it } from 'vitest';
+import { declaration, service, tenant } from '../support/builders.ts';
+import { FORBIDDEN, hubOf, linesOf, podsOf, poolOf, serviceOf, SHOP, startTeams } from '../support/teams.ts';
+
+const PORTS = [80, 443].map((port) => ({ name: `p${port}`, protocol: 'TCP', port }));
+const eventsOf = (kube, reason) => kube.list('Event').filter((event) => event.reason === reason);
+const writes = (kube) => kube.requests.filter(({ path }) => path.includes('/events'));
+const about = ({ involvedObject: { kind, namespace, name } }) => `${kind} ${namespace}/${name}`;
+
+it.concurrent.for([
+  ['InvalidTemplate', [hubOf('shop', '{')], []],
+  ['NoService', [service('shop', 'web')], []],
+  ['ServiceClash', [service('shop', 'younger', { tenant: 'shop' })], ['Service shop/younger']],
+  ['NoSuchPool', [service('shop', 'stray', { tenant: 'shop', pool: 'other' })], ['Service shop/stray']],
+  [
+    'NoPortMatch',
+    [serviceOf('shop', { ports: PORTS }), hubOf('shop', declaration(tenant('shop', { servicePort: 81 })))],
+    ['Service shop/web'],
+  ],
+])('warns of %s on the ConfigMap, and on a Service that causes it', async ([reason, objects, services], context) => {
+  const { agent, kube } = await startTeams({ objects, finished: context.onTestFinished });
+  await agent.until(() => eventsOf(kube, reason).length > services.length);
+  expect(eventsOf(kube, reason).map(about).sort()).toEqual(['ConfigMap hub/shop', ...services]);
+  for (const { type, involvedObject: object, metadata } of eventsOf(kube, reason)) {
+    const { uid, namespace } = kube.get(object.kind, object.namespace, object.name).metadata;
+    expect([type, object.uid, metadata.namespace]).toEqual(['Warning', uid, namespace]);
+  }
+});
+
+it('says when a problem has cleared', async () => {
+  const { agent, kube, apply } = await startTeams({ objects: [podsOf('shop', [])] });
+  await agent.until(() => eventsOf(kube, 'NoReadyPods').length > 0);
+  apply(podsOf('shop', SHOP));
+  const event = await agent.until(() => eventsOf(kube, 'Resolved')[0]);
+  expect(event).toMatchObject({ type: 'Normal', message: expect.stringMatching(/NoReadyPods.*tenant shop/) });
+});
+
+it('writes a problem that comes and goes once', async () => {
+  const { agent, kube, apply, holds } = await startTeams({ objects: [podsOf('shop', [])] });
+  await agent.until(() => eventsOf(kube, 'NoReadyPods').length > 0);
+  for (const addresses of [SHOP, [], SHOP, [], SHOP, []]) {
+    apply(podsOf('shop', addresses));
+    await holds(poolOf('shop'), addresses);
+  }
+  apply(hubOf('later', '{'));
+  await agent.until(() => eventsOf(kube, 'InvalidTemplate').length > 0);
+  expect(eventsOf(kube, 'NoReadyPods').map(({ count }) => count)).toEqual([1]);
+  expect(writes(kube)).toHaveLength(kube.list('Event').length);
+});
+
+it('renews the same Event after a restart', async () => {
+  const { agent, kube, start } = await startTeams({ objects: [podsOf('shop', [])] });
+  const first = await agent.until(() => eventsOf(kube, 'NoReadyPods')[0]);
+  await agent.stop();
+  await (await start()).until(() => eventsOf(kube, 'NoReadyPods').at(-1).lastTimestamp !== first.lastTimestamp);
+  expect(kube.list('Event')).toHaveLength(1);
+});
+
+it('goes on syncing while a write of an Event hangs', async () => {
+  const { agent, kube, apply, roundTrip } = await startTeams();
+  kube.intercept = ({ path }) => (path.includes('/events') ? 'hang' : undefined);
+  apply(podsOf('shop', []));
+  await agent.until(() => writes(kube).length > 0);
+  await roundTrip();
+  expect(await agent.stop()).toBe(0);
+});
+
+it('goes on syncing without the permission, and names it once', async () => {
+  const { agent, kube, apply, roundTrip } = await startTeams();
+  kube.intercept = ({ path }) => (path.includes('/events') ? FORBIDDEN : undefined);
+  apply(podsOf('shop', []), hubOf('one', '{'), hubOf('two', '{'));
+  await agent.until(() => writes(kube).length >= 3);
+  await roundTrip();
+  await agent.stop();
+  expect(agent.logs.filter(({ msg }) => msg.includes('create and patch on events'))).toHaveLength(1);
+  expect(linesOf(agent, 'stopped')).toHaveLength(1);
+});

@@ -1,0 +1,93 @@
+// /metrics follows what the agent does, with bounded labels, and has everything that the chart's alerts use.
+import { readFileSync } from 'node:fs';
+import { expect, it } from 'vitest';
+import { podAddress, range } from '../support/builders.ts';
+import { CHART } from '../support/chart.ts';
+import { hubOf, metric, podsOf, serviceOf, settled, SHOP, startTeams, team, warning } from '../support/teams.ts';
+
+/** Waits until each of `[name, labels, amount]` has grown by that amount through `act`. */
+async function expectGrowth(agent, act, growth) {
+  const read = () => Promise.all(growth.map(async ([name, labels]) => (await metric(agent, name, labels)) ?? 0));
+  const before = await read();
+  await act();
+  const grown = async () => (await read()).map((value, index) => [...growth[index].slice(0, 2), value - before[index]]);
+  await expect.poll(grown, { timeout: 30_000 }).toEqual(growth);
+}
+
+it('counts a pod change as one event, one post and one latency, with no API list', async () => {
+  const { agent, roundTrip } = await startTeams();
+  await expectGrowth(agent, roundTrip, [
+    ['events_total', {}, 1],
+    ['events_filtered_total', {}, 0],
+    ['posts_total', { outcome: 'applied' }, 1],
+    ['tenants_posted_total', {}, 1],
+    ['sync_latency_seconds_count', {}, 1],
+    ['api_requests_total', { verb: 'list' }, 0],
+  ]);
+});
+
+it('counts an irrelevant event as filtered, and renders nothing for it', async () => {
+  const { agent, apply, roundTrip } = await startTeams();
+  await roundTrip();
+  await settled(agent);
+  await expectGrowth(agent, () => apply(serviceOf('shop', { annotations: { note: 'new' } })), [
+    ['events_total', { kind: 'services' }, 1],
+    ['events_filtered_total', { kind: 'services' }, 1],
+    ['tenants_rendered_total', {}, 0],
+  ]);
+});
+
+it('counts a relist of each watch that cannot resume', async () => {
+  const { agent, kube, apply } = await startTeams();
+  await agent.until(() => kube.openWatches().length === 5);
+  const expire = () => (apply(serviceOf('elsewhere')), kube.compact(), kube.cutWatches());
+  await expectGrowth(agent, expire, [
+    ['relists_total', {}, 5],
+    ['api_requests_total', { verb: 'list', code: 200 }, 5],
+  ]);
+});
+
+it('shows tenants by state, problems, watches and cache sizes', async () => {
+  const { agent, apply } = await startTeams();
+  const breakShop = () => apply(hubOf('shop', '{'), team('more', ['10.3.0.1']));
+  await expectGrowth(agent, breakShop, [
+    ['tenants', { state: 'invalid' }, 1],
+    ['tenants', { state: 'synced' }, 0],
+    ['problems', { reason: 'InvalidTemplate' }, 1],
+    ['watches', { state: 'synced' }, 2],
+    ['cached_objects', {}, 3],
+  ]);
+});
+
+it('shows an outage, and the age of the change that waits for its end', async () => {
+  const { agent, appliance, apply } = await startTeams();
+  const oldest = () => metric(agent, 'oldest_undelivered_change_seconds');
+  expect([await metric(agent, 'appliance_up'), await oldest()]).toEqual([1, 0]);
+  appliance.inject('html-503', { times: Infinity });
+  apply(podsOf('shop', [SHOP[0]]));
+  await warning(agent, 'ApplianceUnavailable');
+  await agent.until(async () => (await oldest()) > 1);
+  expect(await metric(agent, 'appliance_up')).toBe(0);
+  expect(await metric(agent, 'posts_total', { outcome: 'failed' })).toBeGreaterThan(0);
+  appliance.clearFaults();
+  await agent.until(async () => (await oldest()) === 0);
+  expect(await metric(agent, 'sync_latency_seconds_sum')).toBeGreaterThan(1);
+});
+
+it('prefixes every metric, and names no tenant or namespace', async () => {
+  const objects = range(5).map((index) => team(`team${index}`, [podAddress(index)]));
+  const { agent } = await startTeams({ objects: [...objects, hubOf('team-unfed')] });
+  const samples = (await agent.get('/metrics')).text.split('\n').filter((line) => /^\w/.test(line));
+  expect(samples.length).toBeGreaterThan(50);
+  expect(samples.filter((line) => !line.startsWith('hubsync_') || /team|shop|blog/.test(line))).toEqual([]);
+});
+
+it("has every metric and label value that the chart's alerts use", async () => {
+  const rules = readFileSync(`${CHART}/templates/prometheusrule.yaml`, 'utf8').replace(/\{\{.*?\}\}/g, '');
+  const uses = [...rules.matchAll(/hubsync_(\w+)\{[^}]*?(?:(\w+)=~?"([^"]+)")?\}/g)].flatMap(
+    ([, name, label, values = '']) => values.split('|').map((value) => [name, label ? { [label]: value } : {}]),
+  );
+  expect(uses.length).toBeGreaterThan(8);
+  const { agent } = await startTeams();
+  for (const [name, labels] of uses) expect(await metric(agent, name, labels), name).toBeDefined();
+});

@@ -1,0 +1,116 @@
+// /status and `hubsync status` show each tenant's state, and why a pool is empty.
+import { expect, it } from 'vitest';
+import { runCli } from '../support/agent.ts';
+import { declaration, tenant } from '../support/builders.ts';
+import {
+  FORBIDDEN,
+  hubOf,
+  podsOf,
+  serviceOf,
+  stageTeams,
+  startTeams,
+  tenantsIn,
+  warning,
+  withPool,
+} from '../support/teams.ts';
+
+const status = (agent, ...args) => runCli(['status', `--url=${agent.url}`, ...args]);
+const PORTS = [80, 443].map((port) => ({ name: `p${port}`, protocol: 'TCP', port, targetPort: 8000 + port }));
+
+it("serves each tenant's state, source, namespaces, last post and pools as JSON", async () => {
+  const { agent } = await startTeams();
+  const [blog, shop] = await tenantsIn(agent);
+  expect(blog.tenant).toBe('blog');
+  expect(shop).toEqual({
+    tenant: 'shop',
+    state: 'synced',
+    source: 'hub/shop',
+    namespaces: ['shop'],
+    lastPost: expect.stringMatching(/^\d{4}-.*Z$/),
+    pools: [{ pool: 'app/pool0', services: ['shop/web'], members: 2 }],
+    problems: [],
+  });
+  expect(JSON.parse((await status(agent, 'shop', '--output=json')).stdout).appliances[0].tenants).toEqual([shop]);
+});
+
+it('prints tables of all tenants, or of one', async () => {
+  const { agent } = await startTeams();
+  const all = await status(agent);
+  expect(all).toMatchObject({ code: 0, stderr: '' });
+  expect(all.stdout).toMatch(
+    /^TENANT +STATE +SOURCE +NAMESPACES +LAST POST\nblog .*\nshop +synced +hub\/shop +shop +\d/m,
+  );
+  expect(all.stdout).toMatch(/^\/shop\/app\/pool0 +shop\/web +2$/m);
+  const { stdout } = await status(agent, 'shop');
+  expect(stdout).toContain('/shop/app/pool0');
+  expect(stdout).not.toContain('blog');
+});
+
+it.each([
+  [
+    'a typo in the tenant label',
+    [serviceOf('shop', { tenant: 'shpo' })],
+    /0 +NoService: .*shop\/web.*as3-tenant is shpo/,
+  ],
+  [
+    'a typo in the pool label',
+    [serviceOf('shop', { pool: 'pool9' })],
+    /0 +NoService: .*shop\/web.*correct .*as3-pool/s,
+  ],
+  [
+    'the wrong namespace',
+    [hubOf('shop', undefined, { namespaces: 'other' })],
+    /in namespace other.*hubsync.io\/namespaces/,
+  ],
+  ['no ready pods', [podsOf('shop', [{ address: '10.1.0.1', ready: false }])], /shop\/web +0 +NoReadyPods: .*selector/],
+  [
+    'a wrong port',
+    [serviceOf('shop', { ports: PORTS }), hubOf('shop', declaration(tenant('shop', { servicePort: 81 })))],
+    /0 +NoPortMatch: servicePort 81 .*shop\/web.*80.*443/,
+  ],
+  ['bad JSON', [hubOf('shop', '{\n"class": "AS3"\n"declaration": {}}')], /InvalidTemplate .*hub\/shop.*line 3.*comma/],
+  ['a mistyped as3 label', [hubOf('shop', undefined, { labels: { as3: 'ture' } })], /hub\/shop.*label as3 to "true"/],
+  ['a mistyped f5type label', [hubOf('shop', undefined, { labels: { f5type: 'vs' } })], /f5type=virtual-server/],
+])('leads from %s to the fix', async (_, objects, message) => {
+  const { agent } = await startTeams({ objects });
+  const { stdout, stderr } = await status(agent, 'shop');
+  expect(stdout + stderr).toMatch(message);
+});
+
+it('names the permission that a waiting tenant lacks', async () => {
+  const { kube, start } = await stageTeams();
+  kube.intercept = ({ path }) => (path.endsWith('/shop/services') ? FORBIDDEN : undefined);
+  const agent = await start();
+  await warning(agent, 'Forbidden');
+  const { stdout } = await status(agent, 'shop');
+  expect(stdout).toMatch(/^shop +waiting/m);
+  expect(stdout).toMatch(/0 +Forbidden: .*list and watch on services in namespace shop/);
+});
+
+it("shows a rejection in the appliance's words", async () => {
+  const { agent, appliance, apply } = await startTeams();
+  appliance.missingObjects.add('/Common/absent');
+  apply(hubOf('shop', withPool('shop', { monitors: [{ bigip: '/Common/absent' }] })));
+  await warning(agent, 'Rejected');
+  const { stdout } = await status(agent);
+  expect(stdout).toMatch(/^shop +rejected/m);
+  expect(stdout).toMatch(/Rejected .*hub\/shop.*Unable to find.*\/Common\/absent/);
+});
+
+it('tells a rejected login from an appliance that does not answer', async () => {
+  const agent = await (await stageTeams({ appliance: { password: 'other' } })).start();
+  await warning(agent, 'LoginRejected');
+  const { stdout } = await status(agent);
+  expect(stdout).toMatch(/^Not ready: .*user name or password/m);
+  expect(stdout).not.toContain('does not answer');
+});
+
+it('exits 1 for a tenant that nothing declares, and 2 when no agent answers', async () => {
+  const { agent } = await startTeams();
+  expect(await status(agent, 'nobody')).toMatchObject({ code: 1, stderr: expect.stringContaining('tenant nobody') });
+  await agent.stop();
+  expect(await status(agent)).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/^hubsync: no agent .*--url\n$/),
+  });
+});

@@ -123,6 +123,8 @@ describe('limits', () => {
     ['an alias bomb', chain(30, (alias) => `[${Array(9).fill(alias)}]`), /aliases expand/],
     ['a merge-key bomb', chain(50, (alias) => `{<<: [${Array(9).fill(alias)}]}`), /aliases expand/],
     ['a long text aliased often', `a: &a ${'x'.repeat(100_000)}\nb: [${Array(100).fill('*a')}]`, /aliases expand/],
+    ['a flood of YAML errors', `a: ${']'.repeat(MIB - 3)}`, /line 1/],
+    ['thousands of invalid tenants', `{${range(20_000).map((at) => `"t${at}": 1`)}}`, /line 1/],
     ['an alias inside its anchor', 'a: &a [*a]', /anchor/],
   ])('refuse %s', (_, text, message) => {
     expect(sourceOf(text).problem.message).toMatch(message);

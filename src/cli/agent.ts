@@ -26,7 +26,7 @@ const LAST_SAVE_MS = 10_000;
 export async function runAgent(config: Config, login: KubeLogin, log: Logger, stop: AbortSignal): Promise<void> {
   const { flags } = config;
   const metrics = new Metrics(config.urls.map(({ host }) => host));
-  const { api, reflector, cluster, balancers, close } = connect(config, login, metrics);
+  const { api, reflector, cluster, balancers, close } = connect(config, login, { metrics, log });
   const elector = flags['leader-elect']
     ? new LeaseElector(api, {
         namespace: flags['leader-elect-namespace'] ?? login.namespace,

@@ -70,7 +70,7 @@ export function readConfig(flags: AgentFlags, environment: NodeJS.ProcessEnv): C
   const [scope, ...others] = scopes.filter((each) => typeof each === 'object');
   if (!scope || others.length > 0) {
     throw new UsageError(
-      'say where hub ConfigMaps are read with exactly one of --namespace, --namespace-label and --all-namespaces',
+      'say where hub ConfigMaps are read with exactly one of --namespace, --namespace-label and --all-namespaces; see hubsync --help',
     );
   }
   const urls = asUsage(() => applianceUrls(flags));

@@ -1,5 +1,6 @@
 // Builds the clients of the API server and the appliances from a configuration.
 import { readFile } from 'node:fs/promises';
+import type { Logger } from 'pino';
 import { As3 } from '../bigip/as3.ts';
 import { readCredentials } from '../bigip/credentials.ts';
 import { httpsSender } from '../bigip/http.ts';
@@ -27,12 +28,19 @@ export function kubeLogin({ flags }: Config): KubeLogin {
   return asUsage(() => new KubeCredentials(flags.kubeconfig, flags['running-in-cluster']));
 }
 
-export function connect({ flags, urls, credentials }: Config, login: KubeLogin, metrics?: Metrics): Clients {
+export function connect(
+  { flags, urls, credentials }: Config,
+  login: KubeLogin,
+  ops?: { metrics: Metrics; log: Logger },
+): Clients {
   const api = new HttpApi(login, {
     http2: flags['kube-http2'],
-    onRequest: (verb, code) => metrics?.apiRequests.inc({ verb, code }),
+    onRequest: (verb, code, path) => {
+      ops?.metrics.apiRequests.inc({ verb, code });
+      ops?.log.debug({ verb, path, code }, 'API request');
+    },
   });
-  const reflector = new Reflector(api, { onRelist: (resource) => metrics?.relists.inc({ resource }) });
+  const reflector = new Reflector(api, { onRelist: (resource) => ops?.metrics.relists.inc({ resource }) });
   const cluster = new KubeCluster(api, reflector, flags['endpoint-source']);
 
   const [file, configMap] = [flags['bigip-ca-file'], flags['trusted-certs-cfgmap']];

@@ -6,6 +6,7 @@ import { CIS_FLAGS } from './cis-flags.ts';
 import type { AgentFlags } from './config.ts';
 import { addFlags, expandToggles, readFlags, type Flags } from './flag-table.ts';
 import { AGENT_FLAG_GROUPS, AGENT_FLAGS, DIFF_FLAGS, RENDER_FLAGS, SIMULATE_FLAGS, STATUS_FLAGS } from './flags.ts';
+import { keepHeapSmall } from './heap.ts';
 import { print } from './output.ts';
 import { UsageError } from './values.ts';
 
@@ -81,8 +82,9 @@ function buildProgram(finish: (code: number) => void): Command {
   action(addAgentFlags(program).helpCommand(true).allowExcessArguments(), async (command) => {
     // The stray word is not repeated: it may be the rest of a password that lacks its quotes.
     if (command.args.length > 0)
-      throw new UsageError('an argument is neither a command nor a flag; a boolean flag takes =false');
+      throw new UsageError('an argument is neither a command nor a flag (a boolean takes =false); see hubsync --help');
     const [ignored, flags] = [ignoredFlags(command), readFlags(command, AGENT_FLAGS)];
+    keepHeapSmall();
     return (await import('./run.ts')).run(flags, ignored, packageJson.version);
   });
   return program;

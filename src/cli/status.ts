@@ -15,8 +15,9 @@ export async function status(tenant: string | undefined, flags: Values<typeof ST
   if (tenant !== undefined) url.searchParams.set('tenant', tenant);
   const answer = await fetchStatus(url);
   if (tenant !== undefined && answer.appliances.every(({ tenants }) => tenants.length === 0)) {
+    const fix = 'a hub ConfigMap needs the labels f5type=virtual-server and as3=true, and must lie in the hub scope';
     print(
-      [`hubsync: no ConfigMap declares a tenant ${tenant}`, ...answer.problems.map(describeProblem)],
+      [`hubsync: no ConfigMap declares a tenant ${tenant}; ${fix}`, ...answer.problems.map(describeProblem)],
       process.stderr,
     );
     return 1;
@@ -38,7 +39,7 @@ async function fetchStatus(url: URL): Promise<Status> {
   return answer as Status;
 }
 
-function format({ leader, missing, appliances, problems }: Status): string[] {
+function format({ leader, leaderName = 'none yet', missing, appliances, problems }: Status): string[] {
   const pools = appliances.flatMap(({ tenants }) =>
     tenants.flatMap(({ tenant, pools }) => pools.map((pool) => ({ tenant, ...pool }))),
   );
@@ -50,7 +51,9 @@ function format({ leader, missing, appliances, problems }: Status): string[] {
     all.filter(({ tenant = '', pool = '', reason }) => !shown.has(`${tenant} ${pool} ${reason}`)).map(describeProblem),
   );
   return [
-    ...(leader ? [] : ['This replica is the standby: it posts nothing, and only the leader knows of rejections.', '']),
+    ...(leader
+      ? []
+      : [`This replica is the standby, and its view of the appliance lags. Ask the leader: ${leaderName}`, '']),
     ...missing.map((reason) => `Not ready: ${reason}`),
     ...appliances.flatMap(formatAppliance),
     ...(rest.size > 0 ? ['Problems:', ...[...rest].map((line) => `  ${line}`)] : ['No other problems.']),
@@ -67,11 +70,11 @@ function formatAppliance({ appliance, up, tenants }: ApplianceStatus): string[] 
       lastPost.replace(/\.\d+Z/, 'Z'),
     ];
   };
-  const pools = tenants.flatMap(({ tenant, pools }) =>
+  const pools = tenants.flatMap(({ tenant, pools, delivered }) =>
     pools.map(({ pool, services, members, empty }) => [
       `/${tenant}/${pool}`,
       services.join(', ') || '-',
-      empty ? `0  ${empty.reason}: ${empty.message}` : String(members),
+      empty ? `0  ${empty.reason}: ${empty.message}` : `${members}${delivered ? '' : ' wanted, not delivered'}`,
     ]),
   );
   return [

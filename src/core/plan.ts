@@ -63,6 +63,8 @@ export interface Plan {
   problems: Problem[];
   /** The template in force, filled. */
   rendered?: Rendered;
+  /** Whether the appliance holds that already. */
+  delivered?: true;
   action?: Action;
   /** Nodes that the tenant waits for. */
   awaited?: string[];
@@ -198,7 +200,7 @@ function follow(facts: Facts, rendered: ReturnType<Facts['render']>): Plan {
   const deletionHeld =
     typeof deletion === 'number' ? deletion : facts.intent.kind === 'deploy' ? undefined : was?.deletionHeld;
   const current = !edit && !doubted && !was.unconfirmed && was.digest === digest && stored?.digest === digest;
-  if (current && was.deletionHeld === deletionHeld) return { ...outcome, state: 'synced' };
+  if (current && was.deletionHeld === deletionHeld) return { ...outcome, state: 'synced', delivered: true };
   const rejection = facts.rejection(template.digest);
   if (rejection) problems.unshift(rejection.problem);
   if (rejection && !rejection.due) return { ...outcome, state: 'rejected' };

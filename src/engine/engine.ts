@@ -116,6 +116,7 @@ export class Engine {
     const leader = this.#context.leadership.term() !== undefined;
     return {
       leader,
+      leaderName: this.#context.leadership.leaderName?.(),
       missing: this.missing(),
       watches: this.#watches.counts(),
       problems: this.problems.all(),

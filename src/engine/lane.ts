@@ -157,6 +157,7 @@ export class Lane {
       namespaces: plan.rendered?.template.settings.lookup,
       lastPost: lastPost === undefined ? undefined : new Date(lastPost).toISOString(),
       pools: plan.rendered?.pools ?? [],
+      delivered: plan.delivered ?? false,
       problems: plan.problems,
     }));
     return statuses.sort((a, b) => compareText(a.tenant, b.tenant));
@@ -262,7 +263,7 @@ export class Lane {
       const pools = value.pools.map((pool) => ({ ...pool, members: 0, empty: forbidden[0] ?? NOT_SYNCED }));
       return { ...value, freshness, pools, problems };
     }
-    reporter.rendered();
+    reporter.rendered(tenant);
     return { ...value, freshness, problems: [...problems, ...value.problems] };
   }
 }

@@ -83,6 +83,7 @@ export interface Leadership {
   /** Differs for each spell as leader; undefined while this process must not write. */
   term(): number | undefined;
   onChange(listener: () => void): void;
+  leaderName?(): string | undefined;
 }
 
 export interface PostReport {
@@ -100,7 +101,7 @@ export interface Reporter {
   posted(report: PostReport): void;
   /** `relevant` is false when no tenant depends on what changed. */
   event(kind: Kind, relevant: boolean): void;
-  rendered(): void;
+  rendered(tenant: string): void;
 }
 
 export interface TenantStatus {
@@ -111,6 +112,8 @@ export interface TenantStatus {
   /** ISO time of this process's last successful post. */
   lastPost: string | undefined;
   pools: PoolReport[];
+  /** Whether the appliance holds these pools as they are. */
+  delivered: boolean;
   problems: Problem[];
 }
 
@@ -126,6 +129,8 @@ export type WatchState = (typeof WATCH_STATES)[number];
 
 export interface Status {
   leader: boolean;
+  /** With leader election, the leader's host name, which in a pod is the pod's name. */
+  leaderName: string | undefined;
   /** What keeps the agent from being ready; empty when it is. */
   missing: string[];
   watches: Partial<Record<Kind, Record<WatchState | 'objects', number>>>;

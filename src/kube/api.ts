@@ -81,7 +81,7 @@ export interface ApiOptions {
   http2: boolean;
   pingIntervalMs?: number;
   /** `status` is 0 when there was no reply. */
-  onRequest?: (verb: ApiRequest['verb'], status: number) => void;
+  onRequest?: (verb: ApiRequest['verb'], status: number, path: string) => void;
 }
 
 interface Reply {
@@ -107,7 +107,7 @@ export class HttpApi implements Api {
     try {
       reply = await this.#send(await this.#credentials.access(), request);
     } finally {
-      this.#options.onRequest?.(request.verb, reply?.status ?? 0);
+      this.#options.onRequest?.(request.verb, reply?.status ?? 0, request.path);
     }
     const { status, headers, body } = reply;
     const deadline = setTimeout(

@@ -39,6 +39,11 @@ export class LeaseElector implements Leadership {
     return performance.now() < this.#validUntil ? this.#term : undefined;
   }
 
+  leaderName(): string | undefined {
+    const holder = child(this.#lease, 'spec')?.holderIdentity;
+    return (typeof holder === 'string' && holder.replace(/_[^_]*$/, '')) || undefined;
+  }
+
   onChange(listener: () => void): void {
     this.#listeners.push(listener);
   }

@@ -70,7 +70,8 @@ export class Reflector {
     if (task.failures > 1 || status === 403) {
       const where = spec.namespace ? `in namespace ${spec.namespace}` : 'across the cluster';
       const hint = resource.plural === 'endpointslices' ? ', or pass --endpoint-source=endpoints' : '';
-      sink.failed(problemFrom(error, `list and watch on ${resource.plural} ${where}${hint}`));
+      const chart = spec.namespace && resource.plural !== 'configmaps' ? ' (in the chart: rbac.serviceNamespaces)' : '';
+      sink.failed(problemFrom(error, `list and watch on ${resource.plural} ${where}${chart}${hint}`));
     }
     const retryAfterMs = error instanceof ApiError ? error.retryAfterMs : 0;
     await sleep(retryAfterMs + backoffMs(task.failures, 250, status === 403 ? 30_000 : 10_000), signal);

@@ -58,6 +58,9 @@ export function createReporter(log: Logger, metrics: Metrics, onProblem: Reporte
       metrics.eventsFiltered.inc({ kind }, Number(!relevant));
     },
 
-    rendered: () => metrics.tenantsRendered.inc(),
+    rendered(tenant): void {
+      metrics.tenantsRendered.inc();
+      log.debug({ tenant }, 'rendered');
+    },
   };
 }

@@ -13,7 +13,7 @@ const TENANT_OBJECTS = new Set(['constants', 'controls', 'verifiers']);
 /** Where `${name}` is the language of the value itself: Tcl, scripts and log formats. */
 const CODE_CLASSES = /^(iRule|GSLB_iRule|WAF_Policy|ICAP_Profile)$|Log/;
 const CODE_KEYS = /^(iRule|script|tcl|expression)$/;
-const PLACEHOLDER = /\$\{[\w.]+(:?-[^{}$]*)?\}|^\$\(?[A-Z][A-Z\d_]+\)?$|\{\{-? ?[.\w][^{}]*\}\}/;
+const PLACEHOLDER = /\$\{[\w.]+(:?-[^{}$]*)?\}|^<[A-Z][A-Z\d_-]+>$|^\$\(?[A-Z][A-Z\d_]+\)?$|\{\{-? ?[.\w][^{}]*\}\}/;
 
 /** Throws a ShapeFault, with a path that starts at the tenant's name. */
 export function checkTenant(name: string, tenant: Json): asserts tenant is JsonObject {

@@ -42,10 +42,17 @@ export function parseYaml(text: string, strict: boolean): Parsed[] {
   // The library's own check for repeated keys takes quadratic time.
   const composer = new Composer({ uniqueKeys: false, schema: 'core', resolveKnownTags: false });
   const parsed: Parsed[] = [];
-  for (const document of composer.compose(boundedTokens(text, strict))) {
-    const value = converter.convert(document);
-    // Only a template's lines are asked for, and a syntax tree is many times the size of its text.
-    if (value !== null) parsed.push({ value, lineOf: strict ? lineOf.bind(null, text, document) : () => 1 });
+  // The composer makes an Error of every bad token, and their stacks would cost seconds.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    for (const document of composer.compose(boundedTokens(text, strict))) {
+      const value = converter.convert(document);
+      // Only a template's lines are asked for, and a syntax tree is many times the size of its text.
+      if (value !== null) parsed.push({ value, lineOf: strict ? lineOf.bind(null, text, document) : () => 1 });
+    }
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
   }
   return parsed;
 }

@@ -1,0 +1,11 @@
+// V8's defaults spend memory on throughput that a mostly idle agent has no use for. Set here, rather than on Node's
+// command line, these hold however the program is started. docs/performance.md has what they save.
+import { setFlagsFromString } from 'node:v8';
+
+export function keepHeapSmall(): void {
+  // Optimising undici's WebAssembly parser takes tens of megabytes for a moment.
+  setFlagsFromString('--liftoff-only');
+  // The young generation would grow to 64 MiB, and the old one to four times what is live.
+  setFlagsFromString('--semi-space-growth-factor=1');
+  setFlagsFromString('--heap-growing-percent=30');
+}

@@ -1,4 +1,5 @@
 // The standard workload in a real cluster: one ConfigMap and namespace a tenant, 10 pools a tenant, 3 pods a pool.
+import pLimit from 'p-limit';
 import { objectPath } from '../support/api-client.ts';
 import * as build from '../support/builders.ts';
 import { startCluster } from '../support/cluster.ts';
@@ -8,6 +9,8 @@ export const POOLS_PER_TENANT = 10;
 const PODS_PER_POOL = 3;
 /** Above the addresses that any workload begins with. */
 const FIRST_NEW_ADDRESS = 1_000_000;
+/** Each takes a connection, and hundreds of handshakes at once would stall the server. */
+const CONCURRENT_WRITES = 24;
 const BUILDERS = { EndpointSlice: build.endpointSlice, Endpoints: build.endpoints };
 
 export const tenantName = (index) => `t${index}`;
@@ -42,6 +45,7 @@ class Fleet {
   pools = 0;
   /** By kind and pool, as each program's endpoints are changed apart: `{ address, next }` of the pod last replaced. */
   #replaced = new Map();
+  #writes = pLimit(CONCURRENT_WRITES);
   #nextAddress = FIRST_NEW_ADDRESS;
 
   constructor(cluster) {
@@ -96,6 +100,6 @@ class Fleet {
   }
 
   put(manifest) {
-    return this.cluster.api.request('PUT', objectPath(manifest), { body: manifest });
+    return this.#writes(() => this.cluster.api.request('PUT', objectPath(manifest), { body: manifest }));
   }
 }

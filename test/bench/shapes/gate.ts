@@ -10,6 +10,12 @@ import { slicesOf, TENANT, tenantManifests } from './one-tenant.ts';
 
 const isOpen = ({ status }) => status.conditions.some((each) => each.type === READINESS_GATE && each.status === 'True');
 
+/** With the kubelet's reason. Without it, a pod that is not Ready behind an open gate counts as lost. */
+function statusOf({ status }) {
+  const withReason = (each) => (each.type === 'Ready' ? { ...each, reason: 'ReadinessGatesNotReady' } : each);
+  return { ...status, conditions: status.conditions.map(withReason) };
+}
+
 async function seed(api, podsPerPool) {
   const pools = range(POOLS_PER_TENANT).map((index) => {
     const numbers = range(podsPerPool).map((offset) => index * podsPerPool + offset);
@@ -21,7 +27,7 @@ async function seed(api, podsPerPool) {
   await api.createAll([...tenantManifests(), ...pools.flatMap(({ manifests }) => manifests)]);
   await pLimit(16).map(
     pools.flatMap(({ pods }) => pods),
-    (manifest) => api.patchStatus(manifest, manifest.status),
+    (manifest) => api.patchStatus(manifest, statusOf(manifest)),
   );
 }
 

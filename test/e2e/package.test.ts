@@ -110,11 +110,10 @@ describe.concurrent('outside the checkout', { timeout: 600_000 }, () => {
 
     const [uid, gid] = USER.split(':').map(Number);
     expect(uid).toBeGreaterThan(0);
-    // Root's own Node may lie where no other user can reach it.
-    const node = join(folder('runtime'), 'node');
-    cpSync(process.execPath, node, { dereference: true });
-    const options = { cwd: app, env: ADMIN, ...(process.getuid() === 0 && { uid, gid }) };
-    const start = (args) => startChild(node, [...JSON.parse(ENTRYPOINT).slice(1), ...args], options);
+    // Root's Node may lie where no other user can reach it, so it changes user itself, before it loads the program.
+    const become = `data:text/javascript,process.setgroups([]);process.setgid(${gid});process.setuid(${uid})`;
+    const command = [...(process.getuid() === 0 ? ['--import', become] : []), ...JSON.parse(ENTRYPOINT).slice(1)];
+    const start = (args) => startChild(process.execPath, [...command, ...args], { cwd: app, env: ADMIN });
 
     const demo = start(['demo']);
     expect([await demo.exited, demo.tail()]).toEqual([0, expect.stringMatching(DEMO)]);

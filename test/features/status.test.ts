@@ -24,6 +24,7 @@ it("serves each tenant's state, source, namespaces, last post and pools as JSON"
   expect(shop).toEqual({
     tenant: 'shop',
     state: 'synced',
+    delivered: true,
     source: 'hub/shop',
     namespaces: ['shop'],
     lastPost: expect.stringMatching(/^\d{4}-.*Z$/),
@@ -103,6 +104,17 @@ it('tells a rejected login from an appliance that does not answer', async () => 
   const { stdout } = await status(agent);
   expect(stdout).toMatch(/^Not ready: .*user name or password/m);
   expect(stdout).not.toContain('does not answer');
+  expect(stdout).toMatch(/shop\/web +2 wanted, not delivered$/m);
+});
+
+it('names the leader when it is the standby that answers', async () => {
+  const args = ['--leader-elect', '--leader-elect-namespace=hub'];
+  const { kube, start } = await startTeams({ args });
+  const standby = await start(args);
+  const [pod] = kube.get('Lease', 'hub', 'hubsync').spec.holderIdentity.split('_');
+  const firstLine = async () => (await status(standby)).stdout.split('\n')[0];
+  await standby.until(async () => (await firstLine()).includes(pod));
+  expect(await firstLine()).toContain('standby');
 });
 
 it('exits 1 for a tenant that nothing declares, and 2 when no agent answers', async () => {

@@ -66,6 +66,8 @@ export interface Plan {
   /** Whether the appliance holds that already. */
   delivered?: true;
   action?: Action;
+  /** Set if nothing is left to do once the action is applied, which saves planning the tenant again. */
+  final?: boolean;
   /** Nodes that the tenant waits for. */
   awaited?: string[];
 }
@@ -172,7 +174,7 @@ function fallBack(facts: Facts, state: State, problems: Problem[]): Plan {
     return { state, rendered, problems: [...problems, problem(facts, 'TemplateLost', message)] };
   }
   const kept = follow(facts, rendered);
-  return { ...kept, state, problems: [...problems, ...kept.problems] };
+  return { ...kept, final: false, state, problems: [...problems, ...kept.problems] };
 }
 
 /** Brings the appliance to a rendered template. */
@@ -218,7 +220,8 @@ function follow(facts: Facts, rendered: ReturnType<Facts['render']>): Plan {
     template,
     next: { body: step.body, marker },
   };
-  return { ...outcome, state: rejection ? 'rejected' : 'pending', action };
+  const final = !rejection && verb !== 'adopt' && !step.unconfirmed && step.body === rendered.body;
+  return { ...outcome, state: rejection ? 'rejected' : 'pending', action, final };
 }
 
 function purposeOf({ change }: Step, edit: boolean, sameContent: boolean): Action['purpose'] {

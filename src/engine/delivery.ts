@@ -144,8 +144,8 @@ export class Delivery {
     try {
       if (!(await this.findPartitions(batch)) && mayWrite()) await this.#post(batch, mayWrite);
     } finally {
+      for (const tenant of this.lane.inFlight) this.lane.touch(tenant);
       this.lane.inFlight.clear();
-      for (const { action } of batch) this.lane.touch(action.tenant);
     }
     return 0;
   }

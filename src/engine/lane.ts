@@ -2,7 +2,7 @@
 import type { Queued } from '../core/batch.ts';
 import type { GateTenant } from '../core/gate.ts';
 import { markerOf } from '../core/marker.ts';
-import { plan, REMOVAL, type Facts, type Holder, type Plan } from '../core/plan.ts';
+import { plan, REMOVAL, type Action, type Facts, type Holder, type Plan } from '../core/plan.ts';
 import { render } from '../core/render.ts';
 import type { MemberOptions } from '../core/targets.ts';
 import type { Template } from '../core/template.ts';
@@ -133,6 +133,23 @@ export class Lane {
         return [];
       return [{ action, since, group: memory.groupOf(action) ?? -1 - index, lockKey: this.inventory.lockKey(tenant) }];
     });
+  }
+
+  /** The appliance has applied `action`. */
+  confirm(action: Action, lockKey: string | undefined): void {
+    const { tenant, next } = action;
+    const memory = this.#tenants.get(tenant);
+    const overtaken = this.#dirty.has(tenant);
+    this.inFlight.delete(tenant);
+    this.inventory.doubted.delete(tenant);
+    this.inventory.set(tenant, next && { ...next, digest: next.marker.digest, lockKey });
+    memory?.applied(action);
+    if (!next) this.deletions.deleted(tenant);
+    if (overtaken || !memory?.plan.final) return;
+    const { rendered, problems } = memory.plan;
+    memory.plan = { state: 'synced', delivered: true, rendered, problems };
+    this.#queue.delete(memory);
+    this.#dirty.delete(tenant);
   }
 
   /** How long the oldest change that the appliance has neither taken nor refused has waited. */

@@ -73,17 +73,14 @@ export class Outcomes {
 
   #take(action: Action, result: TenantResult): void {
     const lane = this.#lane;
-    const { tenant, next } = action;
+    const { tenant } = action;
     if (result.kind === 'outdated') lane.inventory.refuseKey(tenant);
     else if (result.kind === 'failed') {
       // AS3 rolls a failed tenant back as best it can.
       lane.inventory.doubted.add(tenant);
       this.#reject(action, quoting(result.message));
     } else {
-      lane.inventory.doubted.delete(tenant);
-      lane.inventory.set(tenant, next && { ...next, digest: next.marker.digest, lockKey: result.lockKey });
-      lane.memory(tenant)?.applied(action);
-      if (!next) lane.deletions.deleted(tenant);
+      lane.confirm(action, result.lockKey);
       if (tenant !== 'Common' || !action.edit) return;
       // What other tenants were refused for may have just appeared.
       for (const memory of lane.memories()) if (memory.retryNow()) lane.touch(memory.tenant);

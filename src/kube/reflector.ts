@@ -29,7 +29,9 @@ interface Task<T> {
   signal: AbortSignal;
   /** Where to resume; undefined calls for a list. */
   version: string | undefined;
+  /** In a row; `refusals` counts the 403s among them. */
   failures: number;
+  refusals: number;
 }
 
 export class Reflector {
@@ -45,7 +47,7 @@ export class Reflector {
 
   /** Retries for ever. The sink hears nothing after `signal` aborts. */
   async run<T>(resource: Resource<T>, spec: Task<T>['spec'], sink: Sink<T>, signal: AbortSignal): Promise<void> {
-    const task: Task<T> = { resource, spec, sink, signal, version: undefined, failures: 0 };
+    const task: Task<T> = { resource, spec, sink, signal, version: undefined, failures: 0, refusals: 0 };
     for (;;) {
       try {
         task.version ??= await this.#lists(() => this.#list(task));
@@ -67,14 +69,16 @@ export class Reflector {
       if (task.failures === 1) return;
     }
     // One failure is routine: load balancers cut connections, and tokens rotate.
-    if (task.failures > 1 || status === 403) {
+    // An API server that is starting answers 403 until it has loaded its roles, so after an outage the first two wait.
+    const forbidden = status === 403 && (++task.refusals === task.failures || task.refusals > 2);
+    if (forbidden || (status !== 403 && task.failures > 1)) {
       const where = spec.namespace ? `in namespace ${spec.namespace}` : 'across the cluster';
       const hint = resource.plural === 'endpointslices' ? ', or pass --endpoint-source=endpoints' : '';
       const chart = spec.namespace && resource.plural !== 'configmaps' ? ' (in the chart: rbac.serviceNamespaces)' : '';
       sink.failed(problemFrom(error, `list and watch on ${resource.plural} ${where}${chart}${hint}`));
     }
     const retryAfterMs = error instanceof ApiError ? error.retryAfterMs : 0;
-    await sleep(retryAfterMs + backoffMs(task.failures, 250, status === 403 ? 30_000 : 10_000), signal);
+    await sleep(retryAfterMs + backoffMs(task.failures, 250, forbidden ? 30_000 : 10_000), signal);
   }
 
   async #list<T>(task: Task<T>): Promise<string> {
@@ -118,7 +122,7 @@ export class Reflector {
     });
     const [openedAt, openedFrom] = [performance.now(), task.version];
     const steady = (): void => {
-      task.failures = 0;
+      task.failures = task.refusals = 0;
       if (!signal.aborted) sink.recovered();
     };
     const timer = task.failures > 0 ? setTimeout(steady, STEADY_MS) : undefined;

@@ -1,4 +1,5 @@
 // Times single pod changes, beside the time that the API server alone takes to pass each one on.
+import { until } from '../support/wait.ts';
 import { median, percentile, sample, scattered } from './sampling.ts';
 
 const WARM_UP = { count: 10, withinMs: 3000 };
@@ -6,8 +7,8 @@ const SAMPLES = { count: 100, withinMs: 12_000 };
 
 /** Notes when the benchmark's own watch last saw an event. */
 async function watchBeside({ fleet, contender: { kind } }) {
-  // A write gives a version to watch from, with no need for a list.
-  const { resourceVersion } = (await fleet.put(fleet.endpointsOf(kind, 0))).metadata;
+  // A change gives a version to watch from, with no need for a list.
+  const { resourceVersion } = (await fleet.put(fleet.replacePod(kind, 0).manifest)).metadata;
   const stop = new AbortController();
   const watch = { seenAt: 0, stop: () => stop.abort() };
   const events = fleet.cluster.api.watch(kind, { resourceVersion, signal: stop.signal });
@@ -27,8 +28,8 @@ export async function measureLatency(run) {
     const times = await sample(SAMPLES, async (number) => {
       const startedAt = performance.now();
       const ms = await run.changePod(scattered(WARM_UP.count + number, pools));
-      // The watch can be the later of the two, and then this change has the program's time for its floor.
-      floors.push(watch.seenAt < startedAt ? ms : watch.seenAt - startedAt);
+      await until(() => watch.seenAt > startedAt, { label: "the benchmark's own watch to see the change" });
+      floors.push(watch.seenAt - startedAt);
       return ms;
     });
     const reads = run.requests({ since }).filter(({ verb }) => verb === 'get' || verb === 'list');

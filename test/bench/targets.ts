@@ -8,7 +8,7 @@ const under = (limit, unit) => (ours) => [`under ${figure(limit, unit)}`, ours <
 function flat(ours, _, { comparisons }) {
   const small = comparisons.get('latency 200 hubsync')?.p50;
   const growth = small && ours / small;
-  return [`at most 2.5x our 200-pool time (is ${figure(growth, 'x')})`, small && growth <= 2.5];
+  return [`at most 2.5x our 200-pool time (${figure(growth, 'x') || 'not run'})`, small && growth <= 2.5];
 }
 
 const SLOW = 'Appliance at 1 s a request + 1 s a tenant + 2 s a save';

@@ -31,6 +31,7 @@ export default defineConfig(
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
       // Kubernetes' types are declared as classes, but the objects are plain JSON.
       '@typescript-eslint/no-unsafe-class-instance-assignment': 'off',
+      curly: ['error', 'multi-line'],
       'max-depth': ['error', 4],
       'max-params': ['error', 4],
     },

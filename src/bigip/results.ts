@@ -31,13 +31,14 @@ export function readResult(reply: Reply, request: JsonObject): PostResult & { wo
   const [first] = results;
   if (!json || 'originalRequestBody' in json) {
     // Old releases of TMOS replace a long error with this one.
-    if (status === 422)
+    if (status === 422) {
       return {
         kind: 'refused',
         message: 'the declaration is invalid (no reason given)',
         suspect: undefined,
         node: undefined,
       };
+    }
     throw faultOf(reply);
   }
   if (!first) return readError(status, json, posted, request);

@@ -96,8 +96,9 @@ export class Session {
       return { token, timeout: Number(timeout) || DEFAULT_TOKEN_SECONDS };
     }
     // The reply may echo the password, so none of it is shown.
-    if (![400, 401, 403].includes(status))
+    if (![400, 401, 403].includes(status)) {
       throw new ApplianceFault('unavailable', `the appliance's login answers HTTP ${status}; it may be restarting`);
+    }
     const fault = new ApplianceFault(
       'login',
       text.includes('maximum active login tokens')

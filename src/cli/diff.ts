@@ -83,10 +83,12 @@ function format({ appliance, tenant, action, differences, problems, device, reje
     ...(to === undefined ? [] : [`+ ${path}: ${to}`]),
   ]);
   if (lines.length === 0 && action === 'adopt') lines.push('  nothing changes but the ownership marker');
-  if (lines.length === 0 && action === 'change')
+  if (lines.length === 0 && action === 'change') {
     lines.push('  only the marker, or a secret that cannot be compared, changes');
-  if (device === 'differs' && differences.length === 0)
+  }
+  if (device === 'differs' && differences.length === 0) {
     lines.push('! the device differs from its stored copy: it was edited by hand, and a post undoes that');
+  }
   if (rejection) lines.push(`! AS3 would reject it: ${rejection}`);
   const notes = problems.map(({ reason, pool, message }) => `! ${describeProblem({ reason, pool, message })}`);
   return [`${action === 'none' ? 'drift' : action} ${tenant} on ${appliance}`, ...notes, ...lines, ''];

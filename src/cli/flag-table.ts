@@ -61,8 +61,9 @@ export function readFlags<F extends Flags>(command: Command, flags: F): Values<F
     const given = command.getOptionValue(new Option(`--${name}`).attributeName()) as string[] | undefined;
     try {
       // Otherwise a flag that lacks its value would silently swallow the next flag.
-      if (given?.some((text) => /^--[a-z]/.test(text)) && !name.includes('password'))
+      if (given?.some((text) => /^--[a-z]/.test(text)) && !name.includes('password')) {
         throw new UsageError('needs a value');
+      }
       return [name, read(given ?? [])];
     } catch (error) {
       throw new UsageError(`--${name} ${messageOf(error)}`);

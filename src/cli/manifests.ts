@@ -43,8 +43,9 @@ export async function readManifests(file: string): Promise<Json[]> {
   }
   const text = legacyHookDecode(Buffer.concat(chunks), 'utf-8');
   const documents = parseManifestText(text).map(({ value }) => value);
-  if (!documents.some((document) => isObject(document) && (document.class === 'AS3' || document.class === 'ADC')))
+  if (!documents.some((document) => isObject(document) && (document.class === 'AS3' || document.class === 'ADC'))) {
     return documents;
+  }
   return [
     {
       kind: 'ConfigMap',

@@ -76,13 +76,15 @@ function buildProgram(finish: (code: number) => void): Command {
     (await import('./demo.ts')).demo(readAgentFlags),
   );
   program.hook('preSubcommand', (_, command) => {
-    if (Object.keys(program.opts()).length > 0)
+    if (Object.keys(program.opts()).length > 0) {
       throw new UsageError(`flags go after the command: hubsync ${command.name()} --…`);
+    }
   });
   action(addAgentFlags(program).helpCommand(true).allowExcessArguments(), async (command) => {
     // The stray word is not repeated: it may be the rest of a password that lacks its quotes.
-    if (command.args.length > 0)
+    if (command.args.length > 0) {
       throw new UsageError('an argument is neither a command nor a flag (a boolean takes =false); see hubsync --help');
+    }
     const [ignored, flags] = [ignoredFlags(command), readFlags(command, AGENT_FLAGS)];
     keepHeapSmall();
     return (await import('./run.ts')).run(flags, ignored, packageJson.version);

@@ -14,8 +14,9 @@ export async function run(flags: AgentFlags, ignored: string[], version: string)
     const config = readConfig(flags, process.env);
     const login = kubeLogin(config);
     log.info({ version, appliances: config.urls.map(({ host }) => host) }, 'starting');
-    if (ignored.length > 0)
+    if (ignored.length > 0) {
       log.info({ flags: ignored.map((name) => `--${name}`) }, 'these flags of CIS have no effect');
+    }
     if (flags.insecure && flags['bigip-cert-sha256'].length === 0) {
       log.warn("--insecure: the appliance's certificate is not verified; prefer --bigip-cert-sha256");
     }

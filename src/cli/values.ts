@@ -41,8 +41,9 @@ export function parseNamespace(text: string): string {
 }
 
 export function parseName(text: string): string {
-  if (!/^[a-z\d]([-.a-z\d]{0,251}[a-z\d])?$/.test(text))
+  if (!/^[a-z\d]([-.a-z\d]{0,251}[a-z\d])?$/.test(text)) {
     throw new UsageError('must be a Kubernetes name, in lower case');
+  }
   return text;
 }
 
@@ -55,8 +56,9 @@ export function parseObjectId(text: string): string {
 export function parseSelector(text: string): string {
   const [key, value] = [String.raw`[\w./-]+`, String.raw`[\w.-]*`];
   const term = String.raw`\s*(!\s*${key}|${key}(\s*(==?|!=|<|>)\s*${value}|\s+(in|notin)\s*\([\w\s.,-]*\))?)\s*`;
-  if (!new RegExp(`^${term}(,${term})*$`).test(text))
+  if (!new RegExp(`^${term}(,${term})*$`).test(text)) {
     throw new UsageError('must be a label selector, such as team=network');
+  }
   return text;
 }
 

@@ -39,8 +39,9 @@ export function findClaims({ tenant, settings }: Template, pools: Pools, view: C
 function whyNoSlot(service: Service, pool: string, pools: Pools): string | undefined {
   if (!service.app || !service.pool) return `add the label ${service.app ? LABELS.pool : LABELS.app}`;
   const slots = pools.get(pool)?.filter(isSlot);
-  if (!slots)
+  if (!slots) {
     return `the tenant has no such pool, only ${brief([...pools.keys()])}; correct ${LABELS.app} or ${LABELS.pool}`;
+  }
   if (slots.length === 0) return 'the pool has no slot; give it a member with "serverAddresses": []';
   if (slots.some((slot) => groupOf(slot) === service.priorityGroup)) return undefined;
   return `the pool's slots have priorityGroup ${brief(slots.map(groupOf).map(String))}; set ${LABELS.priorityGroup} to match`;

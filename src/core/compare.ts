@@ -31,13 +31,14 @@ function flatten(value: Json, path: string, secret: boolean, leaves: Map<string,
     if (isObject(value) && isRewritten(value, key)) {
       // AS3 re-encrypts these and adds to them, so only their presence can be compared.
       if (key !== 'miniJWE' && key !== 'protected') leaves.set(`${path}/${key}`, { value: '', secret: true });
-    } else
+    } else {
       flatten(
         item,
         `${path}/${key}`,
         secret || (SECRET_KEY.test(key) && (key === 'constants' || !isNamed(item))),
         leaves,
       );
+    }
   }
   return leaves;
 }

@@ -74,8 +74,9 @@ export function protocolsUsing({ tenant, body }: Template, path: string): Set<st
   for (const [app, application] of childrenOfClass(body, 'Application')) {
     for (const item of Object.values(application).filter(isObject)) {
       const pointer = child(item, 'pool')?.use ?? item.pool;
-      if (typeof pointer !== 'string' || ![`${app}/${pointer}`, pointer.replace(`/${tenant}/`, '')].includes(path))
+      if (typeof pointer !== 'string' || ![`${app}/${pointer}`, pointer.replace(`/${tenant}/`, '')].includes(path)) {
         continue;
+      }
       const byClass = /^Service_(UDP|SCTP)$/.exec(typeof item.class === 'string' ? item.class : '')?.[1];
       protocols.add(typeof item.layer4 === 'string' ? item.layer4.toUpperCase() : (byClass ?? 'TCP'));
     }

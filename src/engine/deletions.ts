@@ -54,6 +54,10 @@ export class Deletions {
     this.#vanished.delete(tenant);
   }
 
+  clear(): void {
+    this.#vanished.clear();
+  }
+
   deleted(tenant: string): void {
     if (this.#vanished.delete(tenant)) this.#recent.push(performance.now());
   }

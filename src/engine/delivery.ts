@@ -94,8 +94,9 @@ export class Delivery {
     if (term !== this.readInTerm) {
       lane.planned = false;
       this.#verifyMs = FIRST_VERIFY_MS;
-      if (term !== undefined)
+      if (term !== undefined) {
         this.saver.inherit(() => [...lane.memories()].some(({ accepted }) => accepted && wantsSave(accepted)));
+      }
     }
     lane.inventory.replace(tenants);
     lane.leading = term !== undefined;

@@ -2,7 +2,7 @@
 import { Catalog, type HubKnowledge } from '../core/catalog.ts';
 import type { Problem } from '../core/problem.ts';
 import { readSource, type ReadOptions } from '../core/read/source.ts';
-import { idOf, parseId, type ConfigMap, type Named } from '../core/records.ts';
+import { idOf, parseId, type ConfigMap, type Kind, type Named, type Records } from '../core/records.ts';
 import { backoffMs, sleep } from '../util/time.ts';
 import type { Cluster, WatchSpec } from './ports.ts';
 import type { ProblemBoard } from './problems.ts';
@@ -42,10 +42,11 @@ export class Hub implements HubKnowledge {
   async start(cluster: Cluster, signal: AbortSignal): Promise<void> {
     const { scope, overrideId } = this.#options;
     if (Array.isArray(scope)) for (const namespace of scope) this.#enter(namespace);
-    else
+    else {
       this.#open({ kind: 'namespaces', namespace: '', ...scope }, (previous, next) =>
         this.#namespaceChanged(previous, next),
       );
+    }
     if (overrideId) {
       const spec = { kind: 'configmaps', ...parseId(overrideId), labelSelector: HUB_SELECTOR } as const;
       this.#override = this.#open(spec, (_, next) => this.#configMapChanged(overrideId, next));
@@ -84,13 +85,13 @@ export class Hub implements HubKnowledge {
     return this.#byNamespace.get('') ?? this.#byNamespace.get(parseId(id).namespace);
   }
 
-  #open<K extends 'configmaps' | 'namespaces', T extends Named = K extends 'configmaps' ? ConfigMap : Named>(
+  #open<K extends Kind>(
     spec: WatchSpec<K>,
-    changed: (previous: T | undefined, next: T | undefined) => void,
-  ): Watch<T> {
-    const watch = this.#watches.open(spec, {
+    changed: (previous: Records[K] | undefined, next: Records[K] | undefined) => void,
+  ): Watch<Records[K]> {
+    const watch: Watch<Records[K]> = this.#watches.open(spec, {
       changed: (previous, next) => {
-        changed(previous as T | undefined, next as T | undefined);
+        changed(previous, next);
         return true;
       },
       stateChanged: () => {
@@ -99,7 +100,7 @@ export class Hub implements HubKnowledge {
         this.#problems.set(watch, watch.failure?.reason === 'Forbidden' ? [watch.failure] : []);
         this.#stateChanged();
       },
-    }) as unknown as Watch<T>;
+    });
     this.#behind.add(watch);
     return watch;
   }
@@ -139,8 +140,9 @@ export class Hub implements HubKnowledge {
   }
 
   #stateChanged(): void {
-    if (this.owner === undefined && [...this.#behind].every(({ state }) => state === 'failing'))
+    if (this.owner === undefined && [...this.#behind].every(({ state }) => state === 'failing')) {
       this.owner = this.#ownerId;
+    }
     this.#noteEmptiness();
     if (this.owner !== undefined) this.onChange('all');
   }

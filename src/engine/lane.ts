@@ -2,32 +2,25 @@
 import type { Queued } from '../core/batch.ts';
 import type { GateTenant } from '../core/gate.ts';
 import { markerOf } from '../core/marker.ts';
-import { plan, REMOVAL, type Action, type Facts, type Holder, type Plan } from '../core/plan.ts';
-import { render } from '../core/render.ts';
-import type { MemberOptions } from '../core/targets.ts';
-import type { Template } from '../core/template.ts';
+import type { Action, Plan } from '../core/plan.ts';
 import { compareText, messageOf } from '../util/text.ts';
 import { MAX_TIMER_MS } from '../util/time.ts';
-import type { Cache, Observe } from './cache.ts';
+import type { Cache } from './cache.ts';
 import { Debounce } from './debounce.ts';
-import { Deletions, type DeletionOptions } from './deletions.ts';
-import type { Hub } from './hub.ts';
+import { Deletions } from './deletions.ts';
 import { Inventory } from './inventory.ts';
-import type { Reporter, TenantStatus } from './ports.ts';
+import { Planner, type PlannerContext } from './planner.ts';
+import type { TenantStatus } from './ports.ts';
 import type { ProblemBoard } from './problems.ts';
 import { TenantMemory } from './tenant-memory.ts';
 
-export interface LaneContext {
-  hub: Hub;
+export interface LaneContext extends PlannerContext {
   cache: Cache;
   problems: ProblemBoard;
-  reporter: Reporter;
-  options: MemberOptions & DeletionOptions;
 }
 
 /** Planning gives way this often, so that probes and watches are served during a large change. */
 const SLICE_MS = 25;
-const NOT_SYNCED = { reason: 'NotSynced', message: 'its Services and endpoints have not been read yet' } as const;
 
 export class Lane {
   /** Marks a tenant for planning. */
@@ -40,13 +33,14 @@ export class Lane {
   readonly debounce = new Debounce(() => void this.flush().then(() => this.onPlanned()));
   /** Tenants in the request under way. They are planned again when it ends. */
   readonly inFlight = new Set<string>();
-  deletions: Deletions;
   /** Whether this process is the leader, and so speaks of problems. */
   leading = false;
   /** Whether every tenant has been planned against the appliance's stored copy. */
   planned = false;
   onPlanned = (): void => undefined;
   readonly #context: LaneContext;
+  readonly #deletions: Deletions;
+  readonly #planner: Planner;
   readonly #tenants = new Map<string, TenantMemory>();
   /** With the time of the first change. */
   readonly #dirty = new Map<string, number>();
@@ -58,13 +52,14 @@ export class Lane {
 
   constructor(context: LaneContext) {
     this.#context = context;
-    this.deletions = new Deletions(context.options, this.touch);
+    this.#deletions = new Deletions(context.options, this.touch);
+    this.#planner = new Planner(context, this.inventory, this.#deletions, this.#tenants);
   }
 
   hubChanged(tenants: string[] | 'all'): void {
     // A tenant can be declared and vanish again between two plans, above all during a long request.
     for (const tenant of tenants === 'all' ? this.inFlight : tenants) {
-      this.deletions.cancel(tenant);
+      this.#deletions.cancel(tenant);
       this.touch(tenant, true);
     }
     this.#touchAll ||= tenants === 'all';
@@ -86,7 +81,7 @@ export class Lane {
   /** Forgets what another writer may have overtaken. The watches stay open. */
   forget(): void {
     for (const memory of this.#tenants.values()) memory.accepted = memory.attempted = memory.since = undefined;
-    this.deletions = new Deletions(this.#context.options, this.touch);
+    this.#deletions.clear();
     this.hubChanged('all');
   }
 
@@ -129,8 +124,9 @@ export class Lane {
     return ready.flatMap((memory, index) => {
       const { tenant, plan, since = 0 } = memory;
       const { action } = plan;
-      if (!action || (commonIsComing && JSON.stringify(action.next?.body ?? null).includes('/Common/Shared')))
+      if (!action || (commonIsComing && JSON.stringify(action.next?.body ?? null).includes('/Common/Shared'))) {
         return [];
+      }
       return [{ action, since, group: memory.groupOf(action) ?? -1 - index, lockKey: this.inventory.lockKey(tenant) }];
     });
   }
@@ -144,7 +140,7 @@ export class Lane {
     this.inventory.doubted.delete(tenant);
     this.inventory.set(tenant, next && { ...next, digest: next.marker.digest, lockKey });
     memory?.applied(action);
-    if (!next) this.deletions.deleted(tenant);
+    if (!next) this.#deletions.deleted(tenant);
     if (overtaken || !memory?.plan.final) return;
     const { rendered, problems } = memory.plan;
     memory.plan = { state: 'synced', delivered: true, rendered, problems };
@@ -189,7 +185,7 @@ export class Lane {
     const startedAt = performance.now();
     const planned = this.#context.cache.track(memory, (observe): Plan | undefined => {
       try {
-        return this.#plan(memory, observe);
+        return this.#planner.plan(memory, observe);
       } catch (error) {
         const message = `planning failed (${messageOf(error)}), so the tenant is left as it is; please report this`;
         return { state: 'invalid', problems: [{ reason: 'InternalError', tenant, configMap: memory.source, message }] };
@@ -208,79 +204,9 @@ export class Lane {
 
     clearTimeout(memory.timer);
     const wakeAt = Math.min(
-      ...[...memory.retryTimes(), this.deletions.dueAt(tenant) ?? 0].filter((at) => at > startedAt),
+      ...[...memory.retryTimes(), this.#deletions.dueAt(tenant) ?? 0].filter((at) => at > startedAt),
     );
     const delayMs = Math.min(wakeAt - startedAt + 1, MAX_TIMER_MS);
     memory.timer = planned && wakeAt < Infinity ? setTimeout(this.touch, delayMs, tenant) : undefined;
-  }
-
-  /** Undefined for a tenant that is none of this agent's business. */
-  #plan(memory: TenantMemory, observe: Observe): Plan | undefined {
-    const { hub } = this.#context;
-    const { inventory, deletions } = this;
-    const { tenant } = memory;
-    const stored = inventory.get(tenant);
-    const holder = this.#holder(tenant);
-    if (holder === 'other' || (memory.accepted && !hub.inScope(memory.accepted.source))) memory.accepted = undefined;
-    const marker = holder === 'us' ? markerOf(stored) : undefined;
-    const present = memory.accepted ?? marker ?? (holder === 'us' ? memory.attempted : undefined);
-    const intent = hub.catalog.intent(tenant, present, hub);
-    const declared = intent.kind === 'deploy' ? intent.template : undefined;
-    if (holder === 'us') memory.recall(stored, declared);
-    memory.source = intent.source;
-    memory.keepRejections([declared?.digest ?? REMOVAL, memory.accepted?.digest]);
-
-    const vanished = intent.kind === 'undeclared' && holder === 'us';
-    if (!vanished) deletions.cancel(tenant);
-    if (intent.kind === 'undeclared' && !vanished) return undefined;
-    if (intent.kind === 'remove' && holder === 'nobody') memory.accepted = undefined;
-    const countOwned = (): number => [...inventory.tenants()].filter((each) => this.#holder(each) === 'us').length;
-    const timed = vanished && tenant !== 'Common';
-    const surveyed = inventory.surveyed.get(tenant);
-    return plan({
-      tenant,
-      owner: hub.owner ?? '',
-      intent,
-      holder,
-      stored,
-      handMade: surveyed?.applications.length ? surveyed : undefined,
-      doubted: inventory.doubted.has(tenant),
-      accepted: holder === 'unmarked' ? undefined : memory.accepted,
-      deletion: timed ? deletions.verdict(tenant, marker?.deletionHeld, countOwned) : 'later',
-      render: (template) => this.#render(template, observe),
-      rejection: memory.rejection,
-      nodeHolder: (member) => inventory.nodeHolder(tenant, member),
-    });
-  }
-
-  #holder(tenant: string): Holder {
-    const { hub } = this.#context;
-    const stored = this.inventory.get(tenant);
-    const marker = stored?.marker;
-    if (marker)
-      return marker !== 'unreadable' && marker.owner === hub.owner && hub.inScope(marker.source) ? 'us' : 'other';
-    const { accepted, attempted } = this.#tenants.get(tenant) ?? {};
-    const handMade = Boolean(this.inventory.surveyed.get(tenant)?.applications.length);
-    // A tenant that was ours a moment ago and has lost its marker was overwritten, and is put right.
-    if (stored ?? handMade) return accepted && hub.inScope(accepted.source) ? 'us' : 'unmarked';
-    // A creation that was cut short may have left a partition without a stored copy.
-    return attempted && hub.inScope(attempted.source) && this.inventory.doubted.has(tenant) ? 'us' : 'nobody';
-  }
-
-  #render(template: Template, observe: Observe): ReturnType<Facts['render']> {
-    const { options, reporter } = this.#context;
-    const { tenant, source } = template;
-    // An adoption changes no node; a tenant gives up private nodes only once it is ours.
-    let kept: Set<string> | undefined;
-    const keepsPrivate = (address: string): boolean =>
-      (kept ??= this.inventory.keptNodes(tenant, this.#holder(tenant) === 'us')).has(address);
-    const { value, freshness, forbidden } = observe((view) => render(template, { view, options, keepsPrivate }));
-    const problems = forbidden.map((problem) => ({ ...problem, configMap: source, tenant }));
-    if (freshness === 'unsynced') {
-      const pools = value.pools.map((pool) => ({ ...pool, members: 0, empty: forbidden[0] ?? NOT_SYNCED }));
-      return { ...value, freshness, pools, problems };
-    }
-    reporter.rendered(tenant);
-    return { ...value, freshness, problems: [...problems, ...value.problems] };
   }
 }

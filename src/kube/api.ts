@@ -46,8 +46,9 @@ export function statusOf(error: unknown): number | undefined {
 
 /** `needs` is the permission in words, with any hint that goes with it. */
 export function problemFrom(error: unknown, needs: string): Problem {
-  if (statusOf(error) === 403)
+  if (statusOf(error) === 403) {
     return { reason: 'Forbidden', message: `RBAC forbids it: grant hubsync's account ${needs}` };
+  }
   const fix =
     statusOf(error) === 401 ? "check hubsync's credentials" : 'check the API server, the network and any --kubeconfig';
   return { reason: 'ApiServerUnavailable', message: `the API server fails (${messageOf(error)}); ${fix}` };
@@ -133,8 +134,9 @@ export class HttpApi implements Api {
     const [method, path] = [METHODS[verb], server.pathname.replace(/\/$/, '') + relative];
     const body = json && JSON.stringify(json);
     const headers: Record<string, string> = { ...access.headers, accept: 'application/json', 'user-agent': 'hubsync' };
-    if (body)
+    if (body) {
       headers['content-type'] = verb === 'patch' ? 'application/strategic-merge-patch+json' : 'application/json';
+    }
     const headersTimeout = Math.min(HEADERS_TIMEOUT_MS, timeoutMs ?? Infinity);
 
     const direct = this.#options.http2 && server.protocol === 'https:' && !proxy;

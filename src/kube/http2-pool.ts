@@ -26,8 +26,9 @@ export class Http2Pool {
   async request(access: KubeAccess, headers: OutgoingHttpHeaders): Promise<ClientHttp2Stream | undefined> {
     while (this.#offered) {
       for (const [session, streams] of this.#sessions) {
-        if (session.closed || session.destroyed || streams >= (session.remoteSettings.maxConcurrentStreams ?? 100))
+        if (session.closed || session.destroyed || streams >= (session.remoteSettings.maxConcurrentStreams ?? 100)) {
           continue;
+        }
         const stream = session.request(headers);
         this.#count(session, 1);
         return stream.once('close', () => this.#count(session, -1));

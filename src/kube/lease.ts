@@ -71,8 +71,9 @@ export class LeaseElector implements Leadership {
         waitMs = Math.min(waitMs, await this.#compete());
         onProblem(undefined);
       } catch (error) {
-        if (statusOf(error) !== 409)
+        if (statusOf(error) !== 409) {
           onProblem(problemFrom(error, `get, create and update on the Lease ${namespace}/${name}`));
+        }
       }
       if (announced !== this.term()) {
         announced = this.term();

@@ -104,8 +104,9 @@ export class ManifestCluster implements Cluster {
     } catch {
       throw new Error(`${describe(kind, metadata)} does not have the shape that Kubernetes requires`);
     }
-    if (record && unquoted)
+    if (record && unquoted) {
       throw new Error(`${describe(kind, metadata)}: the value of ${unquoted} must be text; put it in quotes`);
+    }
     return record;
   }
 }

@@ -136,8 +136,9 @@ export class Reflector {
     } finally {
       clearTimeout(timer);
     }
-    if (task.version === openedFrom && performance.now() - openedAt < STEADY_MS)
+    if (task.version === openedFrom && performance.now() - openedAt < STEADY_MS) {
       throw new Error('a watch closed at once');
+    }
     steady();
   }
 

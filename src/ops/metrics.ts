@@ -54,11 +54,13 @@ export class Metrics {
     for (const { appliance, up, oldestUndeliveredSeconds, tenants } of status.appliances) {
       this.#up.set({ appliance }, Number(up));
       this.#oldest.set({ appliance }, oldestUndeliveredSeconds);
-      for (const state of STATES)
+      for (const state of STATES) {
         this.#tenants.set({ appliance, state }, tenants.filter((each) => each.state === state).length);
+      }
     }
-    for (const reason of REASONS)
+    for (const reason of REASONS) {
       this.#problems.set({ reason }, status.problems.filter((each) => each.reason === reason).length);
+    }
     this.#watches.reset();
     this.#objects.reset();
     for (const [kind, counts] of Object.entries(status.watches)) {

@@ -9,6 +9,7 @@ import { serveIControl } from './icontrol-routes.ts';
 import { Machine, type Snapshot } from './machine.ts';
 import { appendCapped, withDefaults, type ApplianceOptions } from './options.ts';
 import { compileTenant, handMadePartition, outsideShared, overlay, sortMembers, type Member } from './partition.ts';
+import { maskConstants } from './stored-copy.ts';
 import {
   AS3_ROOT,
   asObject,
@@ -134,7 +135,7 @@ export class Appliance {
     if (call.method === 'POST' && call.path === '/mgmt/shared/authn/login') return this.#auth.login(call);
     if (user === undefined) return unauthorized(request.headers);
     if (call.path.startsWith(TOKENS)) return this.#auth.manage(call, call.path.slice(TOKENS.length));
-    if (call.path.startsWith(`${AS3_ROOT}/`)) return serveAs3(this.#machine, call, observe);
+    if (call.path.startsWith(`${AS3_ROOT}/`)) return maskConstants(await serveAs3(this.#machine, call, observe));
     if (call.path.startsWith('/sim/')) return serveControl(this, call);
     return serveIControl(this.#machine, call);
   }

@@ -21,6 +21,16 @@ function encryptSecrets(key: string, value: unknown): unknown {
   return value;
 }
 
+/** AS3 masks constants that ask for it in every reply, though it stores and hashes them as they are. */
+export function maskConstants(reply: SimReply | undefined): SimReply | undefined {
+  if (!reply?.body.includes('"maskConstants":true')) return reply;
+  const body = JSON.stringify(parseJson(reply.body), function (this: Json, key, value: unknown) {
+    const masks = this.class === 'Constants' && this.maskConstants === true;
+    return masks && key !== 'class' && key !== 'maskConstants' ? '**MASKED**' : value;
+  });
+  return { ...reply, body };
+}
+
 export function hashTenant(text: string): string {
   return createHash('sha256').update(Buffer.from(text).toString('base64')).digest('base64');
 }

@@ -36,8 +36,9 @@ export function validate(write: Write, surroundings: Surroundings): void {
     checkRange(tenant.defaultRouteDomain, `/${name}/defaultRouteDomain`, 65_535);
     for (const [key, application] of Object.entries(tenant)) {
       if (TENANT_FIELDS.has(key)) continue;
-      if (name === 'Common' && key !== 'Shared')
+      if (name === 'Common' && key !== 'Shared') {
         throw invalid(`/Common/${key}`, 'should NOT have additional properties');
+      }
       checkApplication(application, `/${name}/${key}`, surroundings);
     }
   }
@@ -96,11 +97,13 @@ function checkApplication(value: unknown, appPointer: string, surroundings: Surr
     const pointer = `${appPointer}/${name}`;
     checkName(pointer, name);
     if (name.endsWith('-')) throw invalid(pointer, `propertyName "${name}" should not end in "-"`);
-    if (pointer.length > MAX_PATH)
+    if (pointer.length > MAX_PATH) {
       throw new Refusal(422, `The path ${pointer} exceeds the ${MAX_PATH} character limit`);
+    }
     if (!isObject(item)) throw invalid(pointer, 'should be object');
-    if (!ITEM_CLASSES.has(item.class))
+    if (!ITEM_CLASSES.has(item.class)) {
       throw invalid(`${pointer}/class`, 'should be equal to one of the allowed values');
+    }
     checkAnnotations(item, pointer);
     if (item.class === 'Pool') {
       checkPool(item, pointer);

@@ -57,11 +57,7 @@ it('never posts back a copy whose secrets the appliance has masked', async ({ pl
   const objects = [configMap('shop', declaration(tenantWith('shop', {}, { constants }))), backend('shop')];
   const scene = await play({ objects });
   await scene.has('shop');
-  await scene.restart(() => {
-    const masked = { ...constants, key: '**MASKED**' };
-    scene.appliance.declare({ shop: { ...scene.appliance.stored('shop'), constants: masked } });
-    scene.apply(configMap('shop', '{'));
-  });
+  await scene.restart(() => scene.apply(configMap('shop', '{')));
   scene.scale('shop', 2);
   await scene.problem('TemplateLost', 'shop');
   await scene.settle();

@@ -84,8 +84,9 @@ export function checkPlaceholders(value: Json, path: (string | number)[]): void 
   if (typeof value === 'string' && PLACEHOLDER.test(value) && !value.startsWith('tcl:')) {
     throw new ShapeFault(UNRENDERED, path);
   }
-  if (typeof value === 'string' && value.includes('\ufffd'))
+  if (typeof value === 'string' && value.includes('\ufffd')) {
     throw new ShapeFault('garbled text; save it as UTF-8', path);
+  }
   if (typeof value !== 'object' || value === null) return;
   if (isObject(value) && typeof value.class === 'string' && CODE_CLASSES.test(value.class)) return;
   for (const [key, item] of Object.entries(value)) {

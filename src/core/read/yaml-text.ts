@@ -66,8 +66,9 @@ function* boundedTokens(text: string, strict: boolean): Generator<CST.Token> {
   let [lexemes, documents] = [0, 0];
   for (const lexeme of new Lexer().lex(text)) {
     for (const token of parser.next(lexeme)) {
-      if (token.type === 'error')
+      if (token.type === 'error') {
         fail(likelyCause(text, token.offset) ?? 'not valid YAML: check the indentation and brackets', token.offset);
+      }
       if (strict && token.type === 'document' && ++documents > MAX_TEMPLATE_DOCUMENTS) fail('too many YAML documents');
       yield token;
     }

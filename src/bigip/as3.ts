@@ -45,12 +45,16 @@ export class As3 implements LoadBalancer {
   async survey(tenant: string): Promise<Footprint> {
     const filter = `$filter=${encodeURIComponent(`partition eq ${tenant}`)}`;
     const virtuals = await this.#items(`/mgmt/tm/ltm/virtual?${filter}`);
-    const pools = await this.#items(`/mgmt/tm/ltm/pool?expandSubcollections=true&${filter}`);
+    const pools = await this.#items(`/mgmt/tm/ltm/pool?${filter}`);
     const folderOf = ({ subPath }: JsonObject): string => (typeof subPath === 'string' ? subPath : '');
     // Of Common, AS3 touches only the folder Shared.
     const atRisk = (item: JsonObject): boolean =>
       item.partition === tenant && (tenant !== 'Common' || item.subPath === 'Shared');
-    const filled = pools.filter((pool) => atRisk(pool) && listOf(child(pool, 'membersReference')?.items).length > 0);
+    // Listing members is slow, and a shared Common has thousands that are of no concern.
+    const expanded = pools.some(atRisk)
+      ? await this.#items(`/mgmt/tm/ltm/pool?expandSubcollections=true&${filter}`)
+      : [];
+    const filled = expanded.filter((pool) => atRisk(pool) && listOf(child(pool, 'membersReference')?.items).length > 0);
     return {
       applications: [...new Set([...virtuals, ...pools].filter(atRisk).map(folderOf))],
       filledPools: filled.map((pool) => `${folderOf(pool)}/${typeof pool.name === 'string' ? pool.name : ''}`),

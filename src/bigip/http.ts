@@ -29,7 +29,7 @@ export interface Trust {
   insecure: boolean;
   /** SHA-256 fingerprints in lower-case hex. Any of them stands in for a chain and a name. */
   fingerprints: string[];
-  /** Asked for each connection, so that a renewed authority is picked up. Undefined means the system's. */
+  /** Asked for each connection, so that a renewed authority is picked up. Undefined means Node's own. */
   authorities: () => Promise<string[] | undefined>;
 }
 
@@ -41,6 +41,8 @@ async function connect(
   // The verdict is read below, before anything is sent, so that a refusal can show the certificate's fingerprint.
   const connector = buildConnector({
     ca,
+    // As in CIS, an intermediate authority or the certificate itself will do.
+    allowPartialTrustChain: true,
     rejectUnauthorized: false,
     maxCachedSessions: 0,
     timeout: CONNECT_TIMEOUT_MS,

@@ -70,9 +70,12 @@ export function readResult(reply: Reply, request: JsonObject): PostResult & { wo
 function readError(status: number, error: JsonObject, posted: string[], request: JsonObject): PostResult {
   const text = textOf(error);
   if (status === 500 && text.startsWith('failed to save')) return { kind: 'unsaved', message: scrub(text, request) };
-  // A 500 in AS3's own format is its validator crashing on some tenant. The framework's errors have a kind.
-  const refused = [400, 413, 422].includes(status) || (status === 500 && text !== '' && !('kind' in error));
-  if (!refused) throw faultOf({ status, json: error });
+  // AS3's own 500 may be its validator crashing on one tenant, an outage, or a failure after everything was applied.
+  // The framework's errors have a kind, and may echo the request.
+  if (status === 500 && text !== '' && !('kind' in error)) {
+    throw new ApplianceFault('unknown', `AS3 fails with HTTP 500: ${scrub(text, request)}`);
+  }
+  if (![400, 413, 422].includes(status)) throw faultOf({ status, json: error });
   const named = [...text.matchAll(/(?<![\w.-])\/([\w.-]+)/g)].map((match) => match[1]);
   const suspect = [...named, ...listOf(error.tenant)].find((name): name is string => posted.includes(name as string));
   const node = /(?:static address |\/)([\da-f.:%]+) conflicts with /i.exec(text)?.[1]?.toLowerCase().replace(/%0$/, '');

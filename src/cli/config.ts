@@ -52,11 +52,13 @@ export function engineOptions(
   };
 }
 
-/** As in CIS, the file `url` wins over a single flag. */
-export function applianceUrls(flags: AgentFlags): URL[] {
+/** As in CIS, the file `url` wins over a single flag when the credentials come from its directory. */
+export function applianceUrls(flags: AgentFlags, environment: NodeJS.ProcessEnv): URL[] {
   const given = [...new Map(flags['bigip-url'].map((url) => [url.origin, url])).values()];
   const text = readCredentialFile(flags['credentials-directory'], 'url');
-  if (text === undefined || given.length > 1) return given;
+  const overruled =
+    given.length > 1 || (given.length === 1 && environment.BIGIP_USERNAME && environment.BIGIP_PASSWORD);
+  if (text === undefined || overruled) return given;
   return [asUsage(() => parseApplianceUrl(text), 'the file url in --credentials-directory ')];
 }
 
@@ -73,7 +75,7 @@ export function readConfig(flags: AgentFlags, environment: NodeJS.ProcessEnv): C
       'say where hub ConfigMaps are read with exactly one of --namespace, --namespace-label and --all-namespaces; see hubsync --help',
     );
   }
-  const urls = asUsage(() => applianceUrls(flags));
+  const urls = asUsage(() => applianceUrls(flags, environment));
   if (urls.length === 0) throw new UsageError('--bigip-url is required; "hubsync demo" runs without an appliance');
 
   const credentials = {

@@ -1,5 +1,6 @@
 // Builds the clients of the API server and the appliances from a configuration.
 import { readFile } from 'node:fs/promises';
+import { rootCertificates } from 'node:tls';
 import type { Logger } from 'pino';
 import { As3 } from '../bigip/as3.ts';
 import { readCredentials } from '../bigip/credentials.ts';
@@ -51,7 +52,10 @@ export function connect(
     });
   const authorities = async (): Promise<string[] | undefined> => {
     if (!file && !configMap) return undefined;
-    return [...(file ? [await readFile(file, 'utf8')] : []), ...(configMap ? await trusted(configMap) : [])];
+    return [
+      ...(file ? [await readFile(file, 'utf8')] : []),
+      ...(configMap ? [...rootCertificates, ...(await trusted(configMap))] : []),
+    ];
   };
   const trust = { insecure: flags.insecure, fingerprints: flags['bigip-cert-sha256'], authorities };
   const sessions = new Map(

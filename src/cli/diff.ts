@@ -21,6 +21,8 @@ interface TenantDiff {
   action: 'none' | 'create' | 'change' | 'adopt' | 'hold' | 'delete' | 'unknown';
   differences: Difference[];
   problems: Problem[];
+  /** The device group that posting the tenant would synchronise, which CIS never does. */
+  syncToGroup?: string | undefined;
   /** With --live: what AS3's dry run says of the device itself. */
   device?: 'same' | 'differs' | 'rejected';
   rejection?: string;
@@ -73,11 +75,21 @@ function describe(appliance: string, { tenant, plan, stored }: Preview['tenants'
     tenant,
     action: unknown ? 'unknown' : state === 'held' ? 'hold' : (verb ?? 'none'),
     differences: compareTenants(stored?.body, target),
+    syncToGroup: action?.template?.settings.syncToGroup,
     problems,
   };
 }
 
-function format({ appliance, tenant, action, differences, problems, device, rejection }: TenantDiff): string[] {
+function format({
+  appliance,
+  tenant,
+  action,
+  differences,
+  problems,
+  device,
+  rejection,
+  syncToGroup,
+}: TenantDiff): string[] {
   const lines = differences.flatMap(({ path, from, to }) => [
     ...(from === undefined ? [] : [`- ${path}: ${from}`]),
     ...(to === undefined ? [] : [`+ ${path}: ${to}`]),
@@ -89,6 +101,7 @@ function format({ appliance, tenant, action, differences, problems, device, reje
   if (device === 'differs' && differences.length === 0) {
     lines.push('! the device differs from its stored copy: it was edited by hand, and a post undoes that');
   }
+  if (syncToGroup) lines.push(`! each post starts a config sync to ${syncToGroup}`);
   if (rejection) lines.push(`! AS3 would reject it: ${rejection}`);
   const notes = problems.map(({ reason, pool, message }) => `! ${describeProblem({ reason, pool, message })}`);
   return [`${action === 'none' ? 'drift' : action} ${tenant} on ${appliance}`, ...notes, ...lines, ''];

@@ -53,7 +53,9 @@ export function addFlags(command: Command, flags: Flags, heading?: string): void
 export function expandToggles(program: Command, argv: string[]): string[] {
   const options = [program, ...program.commands].flatMap((command) => command.options);
   const toggles = new Set(options.filter((option) => option.optional).map((option) => option.long));
-  return argv.map((argument) => (toggles.has(argument) ? `${argument}=true` : argument));
+  // CIS ignores the word after one. "true" is harmless, but "false" would mean true, so it stays a stray argument.
+  const kept = argv.filter((argument, at) => argument !== 'true' || !toggles.has(argv[at - 1]));
+  return kept.map((argument) => (toggles.has(argument) ? `${argument}=true` : argument));
 }
 
 export function readFlags<F extends Flags>(command: Command, flags: F): Values<F> {

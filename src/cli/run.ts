@@ -26,7 +26,7 @@ export async function run(flags: AgentFlags, ignored: string[], version: string)
     const end = (): void => life.abort();
     const poll = setInterval(() => {
       try {
-        if (![config.urls.join(), ''].includes(applianceUrls(flags).join())) end();
+        if (![config.urls.join(), ''].includes(applianceUrls(flags, process.env).join())) end();
       } catch {
         // A half-written or mistyped file: the address in use stays.
       }

@@ -16,10 +16,11 @@ export async function status(tenant: string | undefined, flags: Values<typeof ST
   const answer = await fetchStatus(url);
   if (tenant !== undefined && answer.appliances.every(({ tenants }) => tenants.length === 0)) {
     const fix = 'a hub ConfigMap needs the labels f5type=virtual-server and as3=true, and must lie in the hub scope';
-    print(
-      [`hubsync: no ConfigMap declares a tenant ${tenant}; ${fix}`, ...answer.problems.map(describeProblem)],
-      process.stderr,
-    );
+    const why =
+      answer.missing.length > 0
+        ? `the agent is not ready, and knows no tenant ${tenant} yet`
+        : `no ConfigMap declares a tenant ${tenant}; ${fix}`;
+    print([`hubsync: ${why}`, ...answer.problems.map(describeProblem)], process.stderr);
     return 1;
   }
   if (flags.output === 'json') printJson(answer);

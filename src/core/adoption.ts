@@ -2,6 +2,7 @@
 import { brief } from '../util/text.ts';
 import { childrenOfClass, type JsonObject } from './json.ts';
 import { diffMembers, nodesOf, routeDomainOf } from './members.ts';
+import { isUnfed } from './problem.ts';
 import type { Rendered } from './render.ts';
 import { poolsOf } from './template.ts';
 
@@ -11,6 +12,8 @@ export interface Footprint {
   applications: string[];
   /** As `application/pool`. */
   filledPools: string[];
+  /** Why the partition could not be looked at. */
+  unreadable?: string;
   /** Its declaration, unless it was made by hand. */
   body?: JsonObject;
 }
@@ -22,16 +25,17 @@ export function footprintOf(body: JsonObject): Footprint {
 
 /** What adopting would cost, or undefined if nothing. */
 export function adoptionLoss(present: Footprint, rendered: Rendered): string | undefined {
+  if (present.unreadable) return `risk whatever it holds, which cannot be listed (${present.unreadable})`;
   const next = footprintOf(rendered.body);
   const lost = present.applications.filter((name) => !next.applications.includes(name));
   if (lost.length > 0) {
     return `delete ${brief(lost.map((name) => (name ? `application ${name}` : 'objects outside any application')))}`;
   }
 
-  const removed = diffMembers(present.body, rendered.body).removed;
+  const { removed, added } = diffMembers(present.body, rendered.body);
   const [declared, filled] = [poolsOf(rendered.body), new Set(next.filledPools)];
-  const unfed = rendered.problems.filter(({ reason }) =>
-    /^(NoService|NoSuchPool|NoPortMatch|NoNodePort|NoNodes)$/.test(reason),
+  const unfed = rendered.problems.filter(
+    ({ reason }) => isUnfed(reason) || reason === 'NoSuchPool' || reason === 'NoNodes',
   );
   const scaledDown = rendered.problems.filter(({ reason }) => reason === 'NoReadyPods').map(({ pool }) => pool);
   const emptied = present.filledPools.filter((pool) => {
@@ -44,6 +48,10 @@ export function adoptionLoss(present: Footprint, rendered: Rendered): string | u
   if (!present.body) return undefined;
   const [from, to] = [routeDomainOf(present.body), routeDomainOf(rendered.body)];
   if (from !== to) return `change the route domain from ${from} to ${to}`;
+  // CIS matches servicePort to a Service's ports otherwise than hubsync, so the same template can mean another port.
+  const ports = new Map(removed.map(({ pool, node, port }) => [`${pool} ${node ?? ''}`, port]));
+  const moved = added.find(({ pool, node, port }) => (ports.get(`${pool} ${node ?? ''}`) ?? port) !== port);
+  if (moved) return `move the members of ${moved.pool} to port ${moved.port}`;
   const was = nodesOf(present.body);
   const moves = [...nodesOf(rendered.body)].some(([node, shared]) => was.get(node) === !shared);
   return moves ? 'move nodes between the partition and Common (shareNodes or --share-nodes)' : undefined;

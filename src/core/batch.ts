@@ -12,6 +12,8 @@ export interface Queued {
   /** Only actions of one group share a request. Suspects of a refusal get groups of their own. */
   group: number;
   lockKey: string | undefined;
+  /** An edit that goes with Common's, because that has failed alone. */
+  joinsCommon?: boolean;
 }
 
 export interface BatchLimits {
@@ -22,6 +24,10 @@ export interface BatchLimits {
 
 /** Keeps a request, and the time to build it, far below the appliance's limits. */
 const MAX_MEMBER_CHANGES = 20_000;
+
+export function usesCommon({ next }: Action): boolean {
+  return JSON.stringify(next?.body ?? null).includes('/Common/Shared');
+}
 
 function rankOf({ action }: Queued): number {
   return action.tenant === 'Common' && action.next ? -1 : PURPOSES.indexOf(action.purpose);
@@ -38,7 +44,11 @@ export function chooseBatch(queue: Queued[], { most, oldestLeads }: BatchLimits)
   const [first] = order;
   if (!first) return [];
   // Other tenants may point into a new Common, and AS3 processes it twice, so its edits go first and alone.
-  if (rankOf(first) < 0 && first.action.edit) return [first];
+  if (rankOf(first) < 0 && first.action.edit) {
+    return order.filter(
+      (each) => each === first || (each.joinsCommon && envelopeOf(each.action) === envelopeOf(first.action)),
+    );
+  }
   const leader = oldestLeads ? order.reduce((oldest, each) => (each.since < oldest.since ? each : oldest)) : first;
 
   const envelope = envelopeOf(leader.action);

@@ -10,6 +10,8 @@ import type { Template } from './template.ts';
 export interface HubKnowledge {
   /** Whether the ConfigMap with this id would be in the catalog if it existed. */
   covers: (id: string) => boolean;
+  /** Whether this ConfigMap was deleted so lately that it may be about to be created again. */
+  justDeleted: (id: string) => boolean;
   /** Whether every hub watch is up to date. */
   isComplete: () => boolean;
 }
@@ -85,7 +87,8 @@ export class Catalog {
       rivals: claimants.filter(({ id }) => id !== source).map((rival) => rivalry(tenant, rival, source)),
     });
 
-    if (present && (holder?.problem ?? !hub.covers(present.source))) {
+    const mayReturn = present && claimants.length > 0 && hub.justDeleted(present.source);
+    if (present && (holder?.problem ?? (mayReturn || !hub.covers(present.source)))) {
       return { ...decidedBy(present.source), kind: 'keep', problem: holder?.problem };
     }
     const winner = holder && claimants.includes(holder) ? holder : claimants[0];
@@ -93,7 +96,11 @@ export class Catalog {
     const decided = decidedBy(winner?.id ?? present?.source);
     const adopt = winner?.configMap.adopt ?? false;
     if (declared?.kind === 'template') return { ...decided, kind: 'deploy', template: declared.template, adopt };
-    if (declared?.kind === 'empty') return { ...decided, kind: 'remove', adopt };
+    if (declared?.kind === 'empty') {
+      // In a ConfigMap with a fault, a tenant may be empty by the same accident.
+      const problem = winner && problemOf(winner);
+      return problem ? { ...decided, kind: 'keep', problem } : { ...decided, kind: 'remove', adopt };
+    }
     if (winner) return { ...decided, kind: 'keep', problem: declared?.problem };
     if (!present) return { ...decided, kind: 'undeclared' };
 
@@ -116,6 +123,7 @@ export class Catalog {
     const { template } = declared;
     const { overrideId } = this.#options;
     const used = present?.settings.overrides ?? [];
+    if (used.some(hub.justDeleted)) return undefined;
     if (overrideId ? !hub.covers(overrideId) : !hub.isComplete() && !used.every(hub.covers)) return undefined;
 
     const applies = ({ id, configMap }: Source): boolean => isOverride(configMap) && (overrideId ?? id) === id;

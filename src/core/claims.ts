@@ -22,8 +22,18 @@ export function findClaims({ tenant, settings }: Template, pools: Pools, view: C
   const problems: Problem[] = [];
   for (const service of services) {
     const pool = `${service.app ?? ''}/${service.pool ?? ''}`;
-    const key = `${pool} ${service.priorityGroup}`;
-    const fault = whyNoSlot(service, pool, pools);
+    // As in CIS, a Service needs no priority label for a pool's only slot, unless another Service has it.
+    const [only, other] = pools.get(pool)?.filter(isSlot) ?? [];
+    const outranked = (slot: JsonObject): boolean =>
+      services.some(
+        (each) => each.app === service.app && each.pool === service.pool && each.priorityGroup === groupOf(slot),
+      );
+    const group =
+      service.priorityGroup === 0 && only && !other && groupOf(only) !== 0 && !outranked(only)
+        ? groupOf(only)
+        : service.priorityGroup;
+    const key = `${pool} ${group}`;
+    const fault = whyNoSlot(service, group, pool, pools);
     const winner = winners.get(key);
     if (fault) {
       const message = `Service ${idOf(service)} feeds nothing: ${fault}`;
@@ -36,14 +46,14 @@ export function findClaims({ tenant, settings }: Template, pools: Pools, view: C
   return { serviceFor: (pool, slot) => winners.get(`${pool} ${groupOf(slot)}`), problems };
 }
 
-function whyNoSlot(service: Service, pool: string, pools: Pools): string | undefined {
+function whyNoSlot(service: Service, group: number, pool: string, pools: Pools): string | undefined {
   if (!service.app || !service.pool) return `add the label ${service.app ? LABELS.pool : LABELS.app}`;
   const slots = pools.get(pool)?.filter(isSlot);
   if (!slots) {
     return `the tenant has no such pool, only ${brief([...pools.keys()])}; correct ${LABELS.app} or ${LABELS.pool}`;
   }
   if (slots.length === 0) return 'the pool has no slot; give it a member with "serverAddresses": []';
-  if (slots.some((slot) => groupOf(slot) === service.priorityGroup)) return undefined;
+  if (slots.some((slot) => groupOf(slot) === group)) return undefined;
   return `the pool's slots have priorityGroup ${brief(slots.map(groupOf).map(String))}; set ${LABELS.priorityGroup} to match`;
 }
 
@@ -62,10 +72,13 @@ export function explainNoService(
   const labels = [`${LABELS.tenant}=${tenant}`, `${LABELS.app}=${app}`, `${LABELS.pool}=${name}`];
   if (groupOf(slot) !== 0) labels.push(`${LABELS.priorityGroup}=${groupOf(slot)}`);
   const where = lookup === 'any' ? 'any namespace' : `namespace ${brief(lookup)}`;
-  const lookalikes = lookup === 'any' ? [] : lookup.flatMap((namespace) => view.lookalikes(namespace, pool));
-  const [near] = lookalikes.filter((service) => service.tenant !== tenant).sort(oldestFirst);
-  const fix = near
-    ? `Service ${idOf(near)} has the last two, but its ${LABELS.tenant} is ${near.tenant ?? 'missing'}`
-    : `label one, or name its namespace in the annotation ${ANNOTATIONS.namespaces}`;
+  const lookalikes = (lookup === 'any' ? [''] : lookup).flatMap((namespace) => view.lookalikes(namespace, pool));
+  // Where several tenants name their pools alike, pointing to one of their Services would mislead.
+  const [near, another] = lookalikes.filter((service) => service.tenant !== tenant);
+  const elsewhere = lookup === 'any' ? '' : `, or name its namespace in the annotation ${ANNOTATIONS.namespaces}`;
+  const fix =
+    near && !another
+      ? `Service ${idOf(near)} has the last two, but its ${LABELS.tenant} is ${near.tenant ?? 'missing'}`
+      : `label one${elsewhere}`;
   return `no Service in ${where} has the labels ${labels.join(', ')}; ${fix}`;
 }

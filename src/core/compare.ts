@@ -12,8 +12,10 @@ export interface Difference {
   to?: string;
 }
 
-const SECRET_KEY = /pass(word|phrase)|secret|pkcs12|token|credential|key$|^base64$|^constants$/i;
-const SECRET_VALUE = /PRIVATE KEY|authorization|passw|secret|bearer|token|api.?key|:\/\/[^/\s]*@/i;
+/** Secrets by name, and free text, in which people put them. */
+const SECRET_KEY =
+  /pass(word|phrase)|secret|pkcs12|token|credential|.key$|^(base64|constants|values?|iRule|script|tcl|send|arguments|environmentVariables|content|policy|metadata)$/i;
+const SECRET_VALUE = /PRIVATE KEY|authorization|passw|secret|bearer|token|api.?key|:\/\/[^/\s]*@|\?\S*=/i;
 const MASK = '(secret)';
 
 interface Leaf {
@@ -61,7 +63,7 @@ function leavesOf(tenant: JsonObject | undefined): Map<string, Leaf> {
 }
 
 function describe(member: Member): string {
-  const traits = SECRET_VALUE.test(member.traits) ? MASK : member.traits;
+  const traits = SECRET_VALUE.test(member.traits) || member.entry.metadata ? MASK : member.traits;
   return [nameOf(member), ...(member.shared ? ['shared'] : []), ...(traits === '{}' ? [] : [traits])].join(' ');
 }
 

@@ -9,6 +9,7 @@ export const REASONS = [
   'TenantConflict',
   'OwnedElsewhere',
   'AdoptionHeld',
+  'EditHeld',
   'DeletionHeld',
   'AddressConflict',
   'NoService',
@@ -30,6 +31,11 @@ export const REASONS = [
   'InternalError',
 ] as const;
 export type Reason = (typeof REASONS)[number];
+
+/** Whether a slot has no Service to be filled from, as opposed to a Service without pods. */
+export function isUnfed(reason: Reason): boolean {
+  return reason === 'NoService' || reason === 'NoPortMatch' || reason === 'NoNodePort';
+}
 
 export interface ObjectRef extends Named {
   kind: 'ConfigMap' | 'Service' | 'Pod';

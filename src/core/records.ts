@@ -10,6 +10,7 @@ export const LABELS = {
 export const ANNOTATIONS = {
   namespaces: 'hubsync.io/namespaces',
   adopt: 'hubsync.io/adopt',
+  allowPlaceholders: 'hubsync.io/allow-placeholders',
   disableMembers: 'cis.f5.com/disableMembers',
 } as const;
 export const GATE_CONDITION = 'hubsync.io/load-balancer-ready';
@@ -37,6 +38,8 @@ export interface ConfigMap extends Dated {
   namespaces: string | undefined;
   disableMembers: string | undefined;
   adopt: boolean;
+  /** `${…}` in the template is meant literally. */
+  allowPlaceholders: true | undefined;
 }
 
 export interface ServicePort {

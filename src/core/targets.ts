@@ -54,10 +54,29 @@ interface Context extends TargetQuery {
 }
 
 export function findTargets(query: TargetQuery, view: ClusterView, options: MemberOptions): Targets {
-  const { service, servicePort, protocols } = query;
+  const { service } = query;
   let known: EndpointGroup[] | undefined;
   const groups = (): EndpointGroup[] => (known ??= groupsOf(service, view, options));
-  const context: Context = { ...query, view, options, groups };
+  const found = resolve({ ...query, view, options, groups });
+  if (!found.empty || !known?.some((group) => group.endpoints.length > 0 && renamedPorts(service, group).length > 0)) {
+    return found;
+  }
+  return {
+    ...found,
+    ...none(
+      'NotSynced',
+      `the endpoints of Service ${idOf(service)} still have its old port names; the members stay as they are`,
+    ),
+  };
+}
+
+/** Kubernetes rewrites a Service's endpoints a moment after its ports are renamed. Until then these match no port. */
+function renamedPorts({ selector, ports }: Service, group: EndpointGroup): EndpointGroup['ports'] {
+  return selector ? group.ports.filter(({ name }) => !ports.some((port) => port.name === name)) : [];
+}
+
+function resolve(context: Context): Targets {
+  const { service, servicePort, protocols, groups, options } = context;
   // A headless Service may list no ports at all; then only the slot knows which is meant.
   const port = service.ports.length > 0 ? matchPort(service, { servicePort, groups, protocols }) : undefined;
 
@@ -124,9 +143,14 @@ function backends(
   isReady: (endpoint: Endpoint) => boolean,
 ): Backend[] {
   const { drain } = context.options;
-  const all = context.groups().flatMap(({ ports, endpoints }) => {
-    const number = port ? ports.find(({ name }) => name === port.name)?.port : context.servicePort;
-    return endpoints.map((endpoint) => ({ endpoint, port: number, draining: drain && endpoint.terminating }));
+  const numberIn = (group: EndpointGroup, { name, targetPort }: ServicePort): number | undefined =>
+    (
+      group.ports.find((each) => each.name === name) ??
+      renamedPorts(context.service, group).find((each) => each.port === targetPort)
+    )?.port;
+  const all = context.groups().flatMap((group) => {
+    const number = port ? numberIn(group, port) : context.servicePort;
+    return group.endpoints.map((endpoint) => ({ endpoint, port: number, draining: drain && endpoint.terminating }));
   });
   const chosen = all.filter(({ endpoint, draining }) => draining || isReady(endpoint));
   if (chosen.some((backend) => !backend.draining && backend.port !== undefined)) return chosen;

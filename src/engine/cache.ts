@@ -1,5 +1,6 @@
 // The lister cache. It remembers what each tenant's render read: that is the index from object to tenant, and a watch
 // is open exactly as long as some tenant reads from it.
+import { isDeepStrictEqual } from 'node:util';
 import type { Freshness } from '../core/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import { LABELS, type Named, type Pod, type Records } from '../core/records.ts';
@@ -142,7 +143,11 @@ export class Cache {
       if (previous) for (const topic of before) records.delete(topic, previous);
       if (next) for (const topic of after) records.add(topic, next);
       if (kind === 'pods') {
-        this.#noteGated(previous as Pod | undefined, next as Pod | undefined);
+        const pods = [previous, next] as (Pod | undefined)[];
+        this.#noteGated(pods[0], pods[1]);
+        // An opening gate changes no member.
+        const [was, is] = pods.map((pod) => pod && !pod.terminating && { ...pod, gated: false, labels: undefined });
+        if (was && isDeepStrictEqual(was, is)) return true;
         after.push(...[previous, next].flatMap((pod) => pod?.name ?? []));
       }
       return [...before, ...after].map(notify).includes(true);

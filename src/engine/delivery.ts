@@ -7,6 +7,7 @@ import type { Lane, LaneContext } from './lane.ts';
 import { Outcomes } from './outcomes.ts';
 import { ApplianceFault, type Leadership, type LoadBalancer } from './ports.ts';
 import { Saver } from './saver.ts';
+import { Surveyor } from './surveyor.ts';
 
 export interface DeliveryOptions {
   /** Infinity turns periodic reads off. */
@@ -36,6 +37,7 @@ export class Delivery {
   readInTerm: number | undefined;
   readonly #context: LaneContext & { options: DeliveryOptions; leadership: Leadership };
   readonly #outcomes: Outcomes;
+  readonly #surveyor: Surveyor;
   #schemaVersion: string | undefined;
   #readAt = 0;
   #verifyMs = FIRST_VERIFY_MS;
@@ -54,6 +56,7 @@ export class Delivery {
     this.lane = lane;
     this.saver = new Saver(balancer, context.problems);
     this.#context = context;
+    this.#surveyor = new Surveyor(balancer, lane);
     this.#outcomes = new Outcomes(lane, balancer.name);
   }
 
@@ -100,29 +103,20 @@ export class Delivery {
     }
     lane.inventory.replace(tenants);
     lane.leading = term !== undefined;
-    await this.#survey([...lane.inventory.surveyed.keys()]);
+    await this.#surveyor.survey();
     this.readInTerm = term;
     const { verifyIntervalMs } = options;
-    this.#readAt =
-      performance.now() + (verifyIntervalMs < Infinity ? Math.min(this.#verifyMs, verifyIntervalMs) : Infinity);
+    const verifyInMs = verifyIntervalMs < Infinity ? Math.min(this.#verifyMs, verifyIntervalMs) : Infinity;
+    this.#readAt = Math.min(performance.now() + verifyInMs, this.#surveyor.retryAt);
     this.#verifyMs *= 2;
   }
 
-  /** AS3 overwrites any partition of a new tenant's name. Returns whether one was found, which calls for new plans. */
+  /** Returns whether a new tenant turned out to have a partition, which calls for new plans. */
   async findPartitions(batch: Queued[]): Promise<boolean> {
-    const { inventory } = this.lane;
-    // A doubted tenant's partition was looked for before its first post, and what is there now came from that post.
-    const created = batch
-      .map(({ action }) => action.tenant)
-      .filter((tenant) => !inventory.get(tenant) && !inventory.surveyed.has(tenant) && !inventory.doubted.has(tenant));
-    if (created.length === 0) return false;
-    const partitions = await this.balancer.partitions();
-    const found = created.filter((tenant) => partitions.has(tenant));
-    if (found.length === 0) return false;
-    await this.#survey(found);
+    const found = await this.#surveyor.find(batch.map(({ action }) => action.tenant));
     // Another AS3 client may have created it since the last read.
-    await this.read();
-    return true;
+    if (found) await this.read();
+    return found;
   }
 
   /** Returns how long there is nothing to do. */
@@ -185,7 +179,7 @@ export class Delivery {
       if (unsaved) saver.changed();
       this.#unanswered = true;
       this.#readAt = 0;
-      if (!this.#outcomes.recordSilence(batch, error.message)) throw error;
+      if (!this.#outcomes.recordSilence(batch, error.message, durationMs)) throw error;
     } finally {
       this.#postAt = performance.now() + options.postDelayMs;
     }
@@ -197,15 +191,6 @@ export class Delivery {
     const budgetMs = Math.max(TARGET_REQUEST_MS - fixedMs, fixedMs);
     this.#batchSize = Math.max(1, Math.min(MAX_BATCH, Math.round(budgetMs / (Math.max(workMs, 1) / tenants))));
     this.lane.debounce.replyMs = durationMs;
-  }
-
-  async #survey(tenants: string[]): Promise<void> {
-    const { lane } = this;
-    for (const tenant of tenants) {
-      if (lane.memory(tenant)) lane.inventory.surveyed.set(tenant, await this.balancer.survey(tenant));
-      else lane.inventory.surveyed.delete(tenant);
-      lane.touch(tenant);
-    }
   }
 
   #setOutage(problem: Problem | undefined): void {

@@ -9,6 +9,8 @@ import type { ProblemBoard } from './problems.ts';
 import type { Watch, Watches } from './watches.ts';
 
 const HUB_SELECTOR = 'f5type=virtual-server';
+/** Replacing a ConfigMap takes moments, and a tenant that is moving should not wait out a long --delete-delay. */
+const MAX_REPLACE_MS = 10_000;
 
 export interface HubOptions extends ReadOptions {
   /** Namespaces by name ('' for all), or by label selector. */
@@ -16,19 +18,25 @@ export interface HubOptions extends ReadOptions {
   /** `namespace/name` of the only override ConfigMap, which may lie outside the scope. */
   overrideId: string | undefined;
   ownerId: string | undefined;
+  deleteDelayMs: number;
 }
 
 export class Hub implements HubKnowledge {
   readonly catalog: Catalog;
   /** Set once every hub watch has synced or failed. Nothing is decided before that. */
   owner: string | undefined;
-  onChange: (tenants: string[] | 'all') => void = () => undefined;
+  /** `edited` is false when no ConfigMap has changed, but only what is known of them. */
+  onChange: (tenants: string[] | 'all', edited: boolean) => void = () => undefined;
   readonly #options: HubOptions;
   readonly #watches: Watches;
   readonly #problems: ProblemBoard;
   readonly #byNamespace = new Map<string, Watch<ConfigMap>>();
   /** Watches that are not up to date. */
   readonly #behind = new Set<Watch<Named>>();
+  /** ConfigMaps that were deleted a moment ago, each with the timer that ends the moment. */
+  readonly #deleted = new Map<string, NodeJS.Timeout>();
+  /** Those of them whose namespace then left the scope, as a deleted one does. Their tenants are still ours to delete. */
+  readonly #departed = new Set<string>();
   #override: Watch<ConfigMap> | undefined;
   #ownerId: string | undefined;
 
@@ -62,13 +70,15 @@ export class Hub implements HubKnowledge {
 
   /** Whether a tenant from this ConfigMap is this agent's to manage. */
   inScope(id: string): boolean {
-    return this.#watchOf(id) !== undefined;
+    return this.#watchOf(id) !== undefined || this.#departed.has(id);
   }
 
   covers = (id: string): boolean => {
     const watch = id === this.#options.overrideId ? this.#override : this.#watchOf(id);
-    return watch?.everSynced ?? false;
+    return watch?.everSynced ?? this.#departed.has(id);
   };
+
+  justDeleted = (id: string): boolean => this.#deleted.has(id);
 
   isComplete = (): boolean => this.#behind.size === 0;
 
@@ -120,6 +130,7 @@ export class Hub implements HubKnowledge {
     if (watch) {
       // Out of scope first: the tenants of a namespace that loses its label are left alone, not deleted.
       this.#byNamespace.delete(previous.name);
+      for (const id of this.#deleted.keys()) if (parseId(id).namespace === previous.name) this.#departed.add(id);
       watch.replace([]);
       this.#watches.close(watch);
     }
@@ -131,12 +142,22 @@ export class Hub implements HubKnowledge {
     const admitted = configMap && (this.inScope(id) || configMap.override === 'true');
     const source = admitted ? readSource(configMap, this.#options) : undefined;
     const tenants = this.catalog.set(id, source);
+    clearTimeout(this.#deleted.get(id));
+    this.#deleted.delete(id);
+    this.#departed.delete(id);
+    if (!configMap && this.covers(id)) {
+      const expire = (): void => {
+        this.#deleted.delete(id);
+        this.onChange(tenants, false);
+      };
+      this.#deleted.set(id, setTimeout(expire, Math.min(this.#options.deleteDelayMs, MAX_REPLACE_MS)).unref());
+    }
     const unusable = [...(source?.tenants.values() ?? [])].map((each) =>
       each.kind === 'unusable' ? each.problem : undefined,
     );
     this.#problems.set(id, [source?.problem, ...unusable]);
     this.#noteEmptiness();
-    this.onChange(tenants);
+    this.onChange(tenants, true);
   }
 
   #stateChanged(): void {
@@ -144,7 +165,7 @@ export class Hub implements HubKnowledge {
       this.owner = this.#ownerId;
     }
     this.#noteEmptiness();
-    if (this.owner !== undefined) this.onChange('all');
+    if (this.owner !== undefined) this.onChange('all', false);
   }
 
   #noteEmptiness(): void {

@@ -33,6 +33,12 @@ export class Inventory {
     return this.#stored.get(tenant);
   }
 
+  /** The partition of this name outside the stored copy, unless it is known to hold nothing. */
+  handMade(tenant: string): Footprint | undefined {
+    const footprint = this.surveyed.get(tenant);
+    return footprint?.unreadable || footprint?.applications.length ? footprint : undefined;
+  }
+
   /** Takes a fresh read of the stored copy. */
   replace(tenants: Map<string, JsonObject>): void {
     for (const tenant of [...this.#stored.keys()]) if (!tenants.has(tenant)) this.set(tenant, undefined);

@@ -1,5 +1,5 @@
 // The diff engine of one appliance: dirty tenants are rendered and planned, and their actions wait in a queue.
-import type { Queued } from '../core/batch.ts';
+import { usesCommon, type Queued } from '../core/batch.ts';
 import type { GateTenant } from '../core/gate.ts';
 import { markerOf } from '../core/marker.ts';
 import type { Action, Plan } from '../core/plan.ts';
@@ -56,10 +56,10 @@ export class Lane {
     this.#planner = new Planner(context, this.inventory, this.#deletions, this.#tenants);
   }
 
-  hubChanged(tenants: string[] | 'all'): void {
+  hubChanged(tenants: string[] | 'all', edited: boolean): void {
     // A tenant can be declared and vanish again between two plans, above all during a long request.
     for (const tenant of tenants === 'all' ? this.inFlight : tenants) {
-      this.#deletions.cancel(tenant);
+      if (edited) this.#deletions.cancel(tenant);
       this.touch(tenant, true);
     }
     this.#touchAll ||= tenants === 'all';
@@ -82,7 +82,7 @@ export class Lane {
   forget(): void {
     for (const memory of this.#tenants.values()) memory.accepted = memory.attempted = memory.since = undefined;
     this.#deletions.clear();
-    this.hubChanged('all');
+    this.hubChanged('all', false);
   }
 
   stop(): void {
@@ -113,21 +113,31 @@ export class Lane {
 
   /** The actions that can go out, each planned from the present state. */
   queued(): Queued[] {
+    this.#planIfDirty('Common');
+    const common = this.#tenants.get('Common');
+    // A shared object cannot go while tenants use it, nor can they move to its successor before Common has that.
+    const reunion = Boolean(common?.failedOnDevice && common.plan.action?.edit);
+    for (const memory of reunion ? this.#tenants.values() : []) {
+      if (memory.plan.action?.edit || !memory.retryNow()) continue;
+      this.touch(memory.tenant);
+      this.#planIfDirty(memory.tenant);
+    }
     for (const { tenant, plan } of [...this.#queue]) {
       if (plan.action?.change.added.some((member) => this.inventory.nodeHolder(tenant, member))) this.touch(tenant);
       this.#planIfDirty(tenant);
     }
     // Planning one tenant can overturn an earlier one's plan, as when a deletion turns out to be one of too many.
     const ready = [...this.#queue].filter(({ tenant }) => !this.#dirty.has(tenant));
-    const common = this.#tenants.get('Common')?.plan;
-    const commonIsComing = common?.state === 'waiting' && common.problems.length === 0 && !this.inventory.get('Common');
+    const commonIsComing =
+      common?.plan.state === 'waiting' && common.plan.problems.length === 0 && !this.inventory.get('Common');
     return ready.flatMap((memory, index) => {
       const { tenant, plan, since = 0 } = memory;
       const { action } = plan;
-      if (!action || (commonIsComing && JSON.stringify(action.next?.body ?? null).includes('/Common/Shared'))) {
+      if (!action || (commonIsComing && usesCommon(action))) {
         return [];
       }
-      return [{ action, since, group: memory.groupOf(action) ?? -1 - index, lockKey: this.inventory.lockKey(tenant) }];
+      const [group, lockKey] = [memory.groupOf(action) ?? -1 - index, this.inventory.lockKey(tenant)];
+      return [{ action, since, group, lockKey, joinsCommon: reunion && action.edit && usesCommon(action) }];
     });
   }
 
@@ -200,7 +210,10 @@ export class Lane {
     if (planned?.action) this.#queue.add(memory);
     else this.#queue.delete(memory);
     if (planned) this.#tenants.set(tenant, memory);
-    else this.#tenants.delete(tenant);
+    else {
+      this.#tenants.delete(tenant);
+      this.inventory.doubted.delete(tenant);
+    }
 
     clearTimeout(memory.timer);
     const wakeAt = Math.min(

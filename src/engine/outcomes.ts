@@ -29,7 +29,7 @@ export class Outcomes {
    * A post ended without a result. If that keeps happening, one tenant may be crashing AS3 or timing it out, and must
    * not hold up the rest. Returns whether the fault has been pinned on one.
    */
-  recordSilence(batch: Queued[], cause: string): boolean {
+  recordSilence(batch: Queued[], cause: string, durationMs: number): boolean {
     const counts = batch.map(({ action: { tenant } }) => {
       this.#lane.inventory.doubted.add(tenant);
       const memory = this.#lane.memory(tenant);
@@ -42,6 +42,7 @@ export class Outcomes {
     this.#reject(
       only.action,
       `its posts keep ending without a result (${cause}); see the appliance's restnoded log, or split the tenant`,
+      durationMs,
     );
     return true;
   }
@@ -49,7 +50,10 @@ export class Outcomes {
   record(batch: Queued[], result: PostResult): Recorded {
     for (const { action } of batch) {
       const memory = this.#lane.memory(action.tenant);
-      if (memory) memory.silences = 0;
+      if (!memory) continue;
+      memory.silences = 0;
+      if (!action.edit) continue;
+      memory.failedOnDevice = result.kind === 'results' && result.tenants.get(action.tenant)?.kind === 'failed';
     }
     if (result.kind === 'unsaved') return { outcome: 'partial', detail: result.message, latenciesMs: [], reread: true };
     if (result.kind === 'refused') {
@@ -76,8 +80,8 @@ export class Outcomes {
     const { tenant } = action;
     if (result.kind === 'outdated') lane.inventory.refuseKey(tenant);
     else if (result.kind === 'failed') {
-      // AS3 rolls a failed tenant back as best it can.
-      lane.inventory.doubted.add(tenant);
+      // AS3 rolls a failed tenant back as best it can. What a new one leaves behind is found like any other partition.
+      if (lane.inventory.get(tenant)) lane.inventory.doubted.add(tenant);
       this.#reject(action, quoting(result.message));
     } else {
       lane.confirm(action, result.lockKey);
@@ -91,11 +95,13 @@ export class Outcomes {
   #refused(batch: Queued[], { message, suspect, node }: Extract<PostResult, { kind: 'refused' }>): boolean {
     const { inventory } = this.#lane;
     const actions = batch.map(({ action }) => action);
-    const adds = ({ change }: Action): boolean => change.added.some((member) => member.node === node);
-    if (node !== undefined && actions.some(adds) && inventory.refuseNode(node)) {
-      setTimeout(() => inventory.forgiveNode(node), NODE_RETRY_MS).unref();
-      return true;
-    }
+    // AS3 compares, and names, an address as it is written: without the tenant's route domain.
+    const named = actions
+      .flatMap(({ change }) => change.added)
+      .flatMap((member) => (member.node === node || member.item === node ? (member.node ?? []) : []));
+    const refused = node === undefined ? [] : [...new Set(named)].filter((each) => inventory.refuseNode(each));
+    for (const each of refused) setTimeout(() => inventory.forgiveNode(each), NODE_RETRY_MS).unref();
+    if (refused.length > 0) return true;
     const [only] = actions;
     if (only && actions.length === 1) {
       this.#reject(only, quoting(message));
@@ -122,10 +128,10 @@ export class Outcomes {
     }
   }
 
-  #reject(action: Action, message: string): void {
+  #reject(action: Action, message: string, durationMs = 0): void {
     const memory = this.#lane.memory(action.tenant);
     const where = { configMap: memory?.source, tenant: action.tenant, appliance: this.#appliance };
-    memory?.rejected(action, { reason: 'Rejected', ...where, message });
+    memory?.rejected(action, { reason: 'Rejected', ...where, message }, durationMs);
   }
 }
 

@@ -1,6 +1,7 @@
 // Gathers the facts about one tenant on one appliance, and has the core plan from them.
+import { decide } from '../core/decide.ts';
 import { markerOf } from '../core/marker.ts';
-import { plan, REMOVAL, type Facts, type Holder, type Plan } from '../core/plan.ts';
+import { REMOVAL, type Facts, type Holder, type Plan } from '../core/plan.ts';
 import { render } from '../core/render.ts';
 import type { MemberOptions } from '../core/targets.ts';
 import type { Template } from '../core/template.ts';
@@ -44,6 +45,7 @@ export class Planner {
     const { tenant } = memory;
     const stored = inventory.get(tenant);
     const holder = this.#holder(tenant);
+    if (stored) memory.foreign = holder === 'other';
     if (holder === 'other' || (memory.accepted && !hub.inScope(memory.accepted.source))) memory.accepted = undefined;
     const marker = holder === 'us' ? markerOf(stored) : undefined;
     const present = memory.accepted ?? marker ?? (holder === 'us' ? memory.attempted : undefined);
@@ -53,20 +55,20 @@ export class Planner {
     memory.source = intent.source;
     memory.keepRejections([declared?.digest ?? REMOVAL, memory.accepted?.digest]);
 
-    const vanished = intent.kind === 'undeclared' && holder === 'us';
+    // Overwritten and undeclared, a tenant has been handed over.
+    const vanished = intent.kind === 'undeclared' && holder === 'us' && !(stored && !marker);
     if (!vanished) deletions.cancel(tenant);
     if (intent.kind === 'undeclared' && !vanished) return undefined;
     if (intent.kind === 'remove' && holder === 'nobody') memory.accepted = undefined;
     const countOwned = (): number => [...inventory.tenants()].filter((each) => this.#holder(each) === 'us').length;
     const timed = vanished && tenant !== 'Common';
-    const surveyed = inventory.surveyed.get(tenant);
-    return plan({
+    return decide({
       tenant,
       owner: hub.owner ?? '',
       intent,
       holder,
       stored,
-      handMade: surveyed?.applications.length ? surveyed : undefined,
+      handMade: inventory.handMade(tenant),
       doubted: inventory.doubted.has(tenant),
       accepted: holder === 'unmarked' ? undefined : memory.accepted,
       deletion: timed ? deletions.verdict(tenant, marker?.deletionHeld, countOwned) : 'later',
@@ -83,8 +85,9 @@ export class Planner {
     if (marker) {
       return marker !== 'unreadable' && marker.owner === hub.owner && hub.inScope(marker.source) ? 'us' : 'other';
     }
-    const { accepted, attempted } = this.#memories.get(tenant) ?? {};
-    const handMade = Boolean(this.#inventory.surveyed.get(tenant)?.applications.length);
+    const { accepted, attempted, foreign } = this.#memories.get(tenant) ?? {};
+    const handMade = this.#inventory.handMade(tenant);
+    if (!stored && handMade && foreign) return 'other';
     // A tenant that was ours a moment ago and has lost its marker was overwritten, and is put right.
     if (stored ?? handMade) return accepted && hub.inScope(accepted.source) ? 'us' : 'unmarked';
     // A creation that was cut short may have left a partition without a stored copy.

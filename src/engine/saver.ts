@@ -1,5 +1,5 @@
 // Saves the appliance's configuration some time after posts that did not save it themselves.
-import { backoffMs } from '../util/time.ts';
+import { backoffMs, retryDelayMs } from '../util/time.ts';
 import { ApplianceFault, type LoadBalancer } from './ports.ts';
 import type { ProblemBoard } from './problems.ts';
 
@@ -43,20 +43,21 @@ export class Saver {
     this.#problems.set(this, []);
   }
 
-  failed(cause: string): void {
+  failed(cause: string, durationMs = 0): void {
     this.owed = true;
-    this.dueAt = performance.now() + backoffMs(++this.#failures, 2000, 30_000);
+    this.dueAt = performance.now() + retryDelayMs(backoffMs(++this.#failures, 2000, 30_000), durationMs);
     const message = `changes are live but would not survive a reboot: ${cause}; check the appliance's disk and logs`;
     this.#problems.set(this, [{ reason: 'SaveFailed', appliance: this.#balancer.name, message }]);
   }
 
   async save(): Promise<void> {
+    const startedAt = performance.now();
     try {
       if (this.owed || this.#inherited()) await this.#balancer.save();
       this.saved();
     } catch (error) {
       if (!(error instanceof ApplianceFault)) throw error;
-      this.failed(error.message);
+      this.failed(error.message, performance.now() - startedAt);
     }
   }
 

@@ -3,7 +3,7 @@ import { markerOf, recoverTemplate, type Stored } from '../core/marker.ts';
 import { REMOVAL, type Action, type Facts, type Plan } from '../core/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import type { Template } from '../core/template.ts';
-import { backoffMs } from '../util/time.ts';
+import { backoffMs, retryDelayMs } from '../util/time.ts';
 import type { Reader } from './cache.ts';
 
 /** A refused edit is retried slowly, in case an object that it refers to appears. */
@@ -29,6 +29,10 @@ export class TenantMemory implements Reader {
   accepted: Template | undefined;
   /** The template of the last post, whatever became of it. */
   attempted: Template | undefined;
+  /** Whether it was another owner's when last seen in the stored copy, which AS3 can lose. */
+  foreign = false;
+  /** Set when its last edit passed validation and failed on the device. */
+  failedOnDevice = false;
   /** How many of its last posts ended without a result. */
   silences = 0;
   /** Set while the tenant is kept from the shared batch. */
@@ -77,11 +81,11 @@ export class TenantMemory implements Reader {
     this.#group = group;
   }
 
-  rejected(action: Action, problem: Problem): void {
+  rejected(action: Action, problem: Problem, durationMs: number): void {
     const key = keyOf(action);
     const count = (this.#rejections.find((each) => each.key === key)?.count ?? 0) + 1;
     const [baseMs, maxMs] = key === this.accepted?.digest || this.silences > 0 ? MEMBER_RETRY_MS : EDIT_RETRY_MS;
-    const retryAt = performance.now() + backoffMs(count, baseMs, maxMs);
+    const retryAt = performance.now() + retryDelayMs(backoffMs(count, baseMs, maxMs), durationMs);
     this.#rejections = [...this.#rejections.filter((each) => each.key !== key), { key, problem, count, retryAt }];
     this.#suspect = true;
     this.#group = undefined;

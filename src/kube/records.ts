@@ -82,6 +82,7 @@ function toConfigMap({ metadata = {}, data }: V1ConfigMap): ConfigMap {
     namespaces: annotations?.[ANNOTATIONS.namespaces],
     disableMembers: annotations?.[ANNOTATIONS.disableMembers],
     adopt: annotations?.[ANNOTATIONS.adopt] === 'true',
+    allowPlaceholders: annotations?.[ANNOTATIONS.allowPlaceholders] === 'true' || undefined,
   };
 }
 

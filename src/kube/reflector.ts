@@ -3,7 +3,8 @@ import { StringDecoder } from 'node:string_decoder';
 import pLimit from 'p-limit';
 import { child, listOf, parseObject, type JsonObject } from '../core/json.ts';
 import type { Sink, WatchSpec } from '../engine/ports.ts';
-import { backoffMs, sleep } from '../util/time.ts';
+import { messageOf } from '../util/text.ts';
+import { Alarm, backoffMs } from '../util/time.ts';
 import { ApiError, call, MAX_REPLY_BYTES, pathTo, problemFrom, statusOf, type Api } from './api.ts';
 import { nameOf, type RawObject, type Resource } from './records.ts';
 
@@ -16,6 +17,7 @@ const CONFIGMAP_PAGE_SIZE = 50;
 const WATCH_SECONDS = 300;
 /** A resumed watch that lasts this long has caught up; an empty one that ends sooner has failed. */
 const STEADY_MS = 1000;
+const STARTING_REFUSALS = 3;
 
 export interface ReflectorOptions {
   watchSeconds?: number;
@@ -32,6 +34,9 @@ interface Task<T> {
   /** In a row; `refusals` counts the 403s among them. */
   failures: number;
   refusals: number;
+  /** 410s since the watch was last steady. */
+  expiries: number;
+  listed: boolean;
 }
 
 export class Reflector {
@@ -39,6 +44,8 @@ export class Reflector {
   readonly #options: ReflectorOptions;
   readonly #lists = pLimit(CONCURRENT_REQUESTS);
   readonly #openings = pLimit(CONCURRENT_REQUESTS);
+  /** Wakes the watches that wait because the server could not be reached. */
+  readonly #unreached = new Set<Alarm>();
 
   constructor(api: Api, options: ReflectorOptions = {}) {
     this.#api = api;
@@ -47,7 +54,17 @@ export class Reflector {
 
   /** Retries for ever. The sink hears nothing after `signal` aborts. */
   async run<T>(resource: Resource<T>, spec: Task<T>['spec'], sink: Sink<T>, signal: AbortSignal): Promise<void> {
-    const task: Task<T> = { resource, spec, sink, signal, version: undefined, failures: 0, refusals: 0 };
+    const task: Task<T> = {
+      resource,
+      spec,
+      sink,
+      signal,
+      version: undefined,
+      failures: 0,
+      refusals: 0,
+      expiries: 0,
+      listed: false,
+    };
     for (;;) {
       try {
         task.version ??= await this.#lists(() => this.#list(task));
@@ -62,23 +79,30 @@ export class Reflector {
   async #recover<T>(task: Task<T>, error: unknown): Promise<void> {
     const { resource, spec, sink, signal } = task;
     const status = statusOf(error);
-    task.failures++;
     if (status === 410 || (error instanceof ApiError && /too large resource version/i.test(error.message))) {
       task.version = undefined;
       this.#options.onRelist?.(resource.plural);
-      if (task.failures === 1) return;
+      // Routine, unless the version came from a list just now.
+      if (task.expiries++ === 0) return;
     }
+    task.failures++;
+    // An API server that is starting answers 403 until it has loaded its roles.
+    const forbidden = status === 403 && (++task.refusals > STARTING_REFUSALS || !task.listed);
     // One failure is routine: load balancers cut connections, and tokens rotate.
-    // An API server that is starting answers 403 until it has loaded its roles, so after an outage the first two wait.
-    const forbidden = status === 403 && (++task.refusals === task.failures || task.refusals > 2);
-    if (forbidden || (status !== 403 && task.failures > 1)) {
+    if (forbidden || task.failures > 1) {
       const where = spec.namespace ? `in namespace ${spec.namespace}` : 'across the cluster';
       const hint = resource.plural === 'endpointslices' ? ', or pass --endpoint-source=endpoints' : '';
       const chart = spec.namespace && resource.plural !== 'configmaps' ? ' (in the chart: rbac.serviceNamespaces)' : '';
-      sink.failed(problemFrom(error, `list and watch on ${resource.plural} ${where}${chart}${hint}`));
+      const cause = status === 403 && !forbidden ? messageOf(error) : error;
+      sink.failed(problemFrom(cause, `list and watch on ${resource.plural} ${where}${chart}${hint}`));
     }
     const retryAfterMs = error instanceof ApiError ? error.retryAfterMs : 0;
-    await sleep(retryAfterMs + backoffMs(task.failures, 250, forbidden ? 30_000 : 10_000), signal);
+    const waitMs = status === 403 ? backoffMs(task.refusals, 250, 30_000) : backoffMs(task.failures, 250, 10_000);
+    // Once one watch has found the server again after a long outage, the others need not sit out their waits.
+    const alarm = new Alarm();
+    if (status === undefined && waitMs > STEADY_MS) this.#unreached.add(alarm);
+    await alarm.wait(signal, retryAfterMs + waitMs);
+    this.#unreached.delete(alarm);
   }
 
   async #list<T>(task: Task<T>): Promise<string> {
@@ -100,6 +124,7 @@ export class Reflector {
       if (typeof next === 'string' && next) query = { limit, continue: next };
       else {
         signal.throwIfAborted();
+        task.listed = true;
         sink.replace(records);
         return resourceVersion;
       }
@@ -122,10 +147,11 @@ export class Reflector {
     });
     const [openedAt, openedFrom] = [performance.now(), task.version];
     const steady = (): void => {
-      task.failures = task.refusals = 0;
+      if (task.failures > 0) for (const alarm of this.#unreached) alarm.ring();
+      task.failures = task.refusals = task.expiries = 0;
       if (!signal.aborted) sink.recovered();
     };
-    const timer = task.failures > 0 ? setTimeout(steady, STEADY_MS) : undefined;
+    const timer = task.failures + task.expiries > 0 ? setTimeout(steady, STEADY_MS) : undefined;
     try {
       const decoder = new StringDecoder();
       let pending = '';

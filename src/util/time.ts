@@ -11,6 +11,11 @@ export function backoffMs(failures: number, baseMs: number, maxMs: number): numb
   return ceiling / 2 + (Math.random() * ceiling) / 2;
 }
 
+/** After a failure that took long, long enough that retries use a sixth of a shared resource at most. */
+export function retryDelayMs(leastMs: number, failedAfterMs: number): number {
+  return Math.max(leastMs, 5 * failedAfterMs);
+}
+
 /** Node fires a longer timer at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 

@@ -2,6 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { generate } from 'selfsigned';
 import { describe, expect } from 'vitest';
 import { serveAppliance } from '../../src/sim/appliance-server.ts';
 import { selfSignedCertificate } from '../../src/sim/http.ts';
@@ -193,6 +194,28 @@ describe('the certificate', () => {
     const { message } = await scene.problem('ApplianceUnavailable');
     expect(message).toContain(fingerprint(scene.server.cert).replaceAll(':', '').toLowerCase());
     expect(scene.appliance.requests).toEqual([]);
+  });
+
+  it('is accepted as its own authority though another signed it, as CIS accepts it', async ({
+    play,
+    onTestFinished,
+  }) => {
+    const scene = await play({ idle: true });
+    const authority = await selfSignedCertificate();
+    const ca = { key: authority.key, cert: authority.cert };
+    const extensions = [{ name: 'subjectAltName', altNames: [{ type: 7, ip: '127.0.0.1' }] }];
+    const issued = await generate([{ name: 'commonName', value: 'bigip' }], {
+      keyType: 'ec',
+      algorithm: 'sha256',
+      ca,
+      extensions,
+    });
+    const server = await serveAppliance(scene.appliance, { tls: { key: issued.private, cert: issued.cert } });
+    onTestFinished(() => server.close());
+    const args = [`--kubeconfig=${scene.kubeconfig}`, '--namespace=hub', `--bigip-url=${server.url}`];
+    scene.agent = await startAgent([...args, ...inConfigMap(issued.cert, scene)], { env: ADMIN });
+    onTestFinished(() => scene.agent.kill());
+    await scene.has('witness');
   });
 
   it('is accepted once its ConfigMap appears', async ({ play, onTestFinished }) => {

@@ -129,6 +129,10 @@ it.each(['text', 'json'])('masks secrets, old and new, in %s', async (output) =>
       passphrase: { ciphertext: btoa(word), protected: btoa('{"alg":"dir","enc":"none"}') },
     };
     declared.shop.app.check = { class: 'Monitor', monitorType: 'http', send: `GET /\r\nAuthorization: Basic ${word}` };
+    declared.shop.app.headers = { class: 'HTTP_Profile', insertHeader: { name: 'X-Caller', value: word } };
+    declared.shop.app.rule = { class: 'iRule', iRule: `when RULE_INIT { set static::pw ${word} }` };
+    declared.shop.app.remote = { class: 'iRule', iRule: { url: `https://example.com/rule?sig=${word}` } };
+    declared.shop.app.probe = { class: 'Monitor', monitorType: 'external', arguments: `-p ${word}` };
     return hubOf('shop', declaration(declared));
   };
   const stage = await synced([withSecrets('swordfish')]);

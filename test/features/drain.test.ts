@@ -1,6 +1,7 @@
 // Members that are disabled or otherwise edited, and the additions that AS3 would skip beside such an edit.
 import { describe, it } from 'vitest';
 import { endpoints, endpointSlice, pod, podAddress, service, tenant } from '../support/builders.ts';
+import { until } from '../support/wait.ts';
 import { holdPosts, hubFor, poolOf, site, statesOf, statusOf } from '../support/rollout.ts';
 import { startStage } from '../support/stage.ts';
 
@@ -158,6 +159,8 @@ describe.concurrent('an addition to one pool is not lost beside a member edit in
     const stage = await setUpBoth(test, row);
     await stage.start([DRAIN]);
     await stage.holds(API, [C, D]);
+    // Where the edit needs a new watch, the addition goes first.
+    await until(() => stage.posted().length > 1);
     test.expect(stage.appliance.members(WEB)[0]).toMatchObject(row.member);
     test.expect(stage.posted()).toEqual(['shop', 'shop']);
   });

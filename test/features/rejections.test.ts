@@ -8,10 +8,11 @@ const ALWAYS = { times: Infinity };
 const dangling = (name) => configMap(name, declaration(tenantWith(name, needing('/Common/probe'))));
 
 // Halving 16 tenants takes four rounds of two requests, after the first. A wrong name may cost two more rounds.
+// A 500 may come after the tenants were applied: the first is simply retried, and each part is posted twice.
 it.for([
   ['invalid-unnamed', 9],
   ['invalid-misnamed', 13],
-  ['validator-crash', 9],
+  ['validator-crash', 14],
   ['null-exception', 9],
   ['tenant-failed', 1],
 ])('finds the one tenant of 16 behind %s in at most %i requests', async ([name, most], { play }) => {

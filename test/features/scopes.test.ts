@@ -129,6 +129,17 @@ describe('hub ConfigMaps', () => {
     await holds(poolOf('two'), ['10.1.0.1']);
   });
 
+  it('lose their tenants when their namespace is deleted, though it goes before the delay is over', async () => {
+    const { appliance, kube, start } = await startStage({ objects });
+    const agent = await start(['--namespace-label=role=hub', '--delete-delay=2']);
+    await settled(agent);
+    for (const { metadata } of kube.list('ConfigMap', 'two')) kube.remove('ConfigMap', 'two', metadata.name);
+    await agent.until(async () => (await agent.get('/status')).text.includes('"deleting"'));
+    kube.remove('Namespace', undefined, 'two');
+    await agent.until(() => appliance.tenants().length === 1);
+    expect(appliance.tenants()).toEqual(['one']);
+  });
+
   it('keep following pods when a labelled namespace is merely edited', async () => {
     const { agent, kube, apply, roundTrip, newPosts } = await startTeams({
       objects: [labelled('hub')],

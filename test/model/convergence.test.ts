@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { afterEach, expect, it, vi } from 'vitest';
 import { Appliance, FAULT_NAMES } from '../../src/sim/appliance.ts';
 import { MemoryApi } from './memory-api.ts';
-import { startRig } from './rig.ts';
+import { FAKED, startRig } from './rig.ts';
 import { ADDRESSES, anchorOf, CONFIG_MAPS, FOREIGN, MISSING, POOLS, TENANTS, World } from './world.ts';
 
 const SEQUENCES = Number(process.env.SEQUENCES ?? 100);
@@ -62,7 +62,7 @@ function seedForeigners(appliance) {
 }
 
 async function runSequence(steps, random, costs) {
-  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setImmediate', 'Date', 'performance'] });
+  vi.useFakeTimers(FAKED);
   vi.spyOn(Math, 'random').mockImplementation(() => random.next().value / 1000);
   const api = new MemoryApi();
   const appliance = new Appliance(costs);

@@ -23,7 +23,9 @@ const OPTIONS = {
 };
 const REPLY_TIMEOUT_MS = 70_000;
 
-export function startRig({ api, appliance, onPost, onProblem }) {
+export const FAKED = { toFake: ['setTimeout', 'clearTimeout', 'setImmediate', 'Date', 'performance'] };
+
+export function startRig({ api, appliance, onPost = () => {}, onProblem = () => {} }) {
   const life = new AbortController();
   setMaxListeners(0, life.signal);
   const send = (request) =>

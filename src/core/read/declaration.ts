@@ -1,7 +1,6 @@
 // Takes an AS3 request, wrapped or bare, apart into its tenants and what applies to all of them.
-import { child, isObject, type Json, type JsonObject, type Path } from '../json.ts';
+import { child, childrenOfClass, isObject, type Json, type JsonObject, type Path } from '../json.ts';
 import { ShapeFault } from './syntax.ts';
-import { checkPlaceholders } from './tenant-shape.ts';
 
 /** What a template says about the request that carries its tenants. */
 export interface Envelope {
@@ -29,6 +28,15 @@ export function asksDryRun(holder: JsonObject): boolean {
   return (child(holder, 'controls')?.dryRun ?? false) !== false;
 }
 
+function classOf(value: Json | undefined): string {
+  return isObject(value) && typeof value.class === 'string' ? value.class : '';
+}
+
+/** With a mistyped or missing class too, which is then that tenant's own fault. An override needs no classes at all. */
+function looksLikeTenant(value: JsonObject): boolean {
+  return /^(tenant)?$/i.test(classOf(value)) || childrenOfClass(value, 'Application').length > 0;
+}
+
 /** Throws a ShapeFault. */
 export function readDeclaration(root: Json): Declaration {
   if (!isObject(root)) throw new ShapeFault('must be one AS3 declaration: an object of class AS3 or ADC', []);
@@ -43,8 +51,8 @@ export function readDeclaration(root: Json): Declaration {
   if (typeof syncToGroup !== 'string') throw new ShapeFault('must be the name of a device group', ['syncToGroup']);
   if (targetHost !== 'localhost') throw new ShapeFault(OTHER_DEVICE, ['targetHost']);
   // One misplaced brace moves a tenant out of the declaration, where it would look deleted.
-  const [strayed] = Object.keys(wrapper).filter((key) => child(wrapper, key)?.class === 'Tenant');
-  if (strayed) throw new ShapeFault('a tenant must lie inside "declaration"', [strayed]);
+  const [strayed] = Object.keys(wrapper).filter((key) => /^(Tenant|Application)$/.test(classOf(wrapper[key])));
+  if (strayed) throw new ShapeFault('must lie inside "declaration"', [strayed]);
 
   const adc = wrapped ? root.declaration : root;
   if (!isObject(adc) || (adc.class ?? 'ADC') !== 'ADC') {
@@ -58,9 +66,12 @@ export function readDeclaration(root: Json): Declaration {
 
   const tenants = new Map(Object.entries(adc).filter(([key]) => !ADC_PROPERTIES.test(key)));
   if (tenants.size === 0) throw new ShapeFault('declares no tenant; to delete a tenant, declare it empty', path);
+  // Likewise an application that slips out of its tenant, which would leave that without it, or empty.
+  const [slipped] = [...tenants].find(([, value]) => isObject(value) && !looksLikeTenant(value)) ?? [];
+  if (slipped !== undefined) {
+    throw new ShapeFault('is not a tenant; check the indentation or the braces around it', [...path, slipped]);
+  }
   const constants = child(adc, 'constants');
-  checkPlaceholders(syncToGroup, ['syncToGroup']);
-  checkPlaceholders(constants ?? null, [...path, 'constants']);
   if (JSON.stringify(constants ?? '').length * tenants.size > MAX_COPIED_CONSTANTS) {
     throw new ShapeFault('too large to go with each tenant; move them into the tenants that use them', [
       ...path,

@@ -6,6 +6,7 @@ import { ANNOTATIONS, idOf, type ConfigMap } from '../records.ts';
 import { makeTemplate, type Settings, type Template } from '../template.ts';
 import { asksDryRun, readDeclaration, type Declaration } from './declaration.ts';
 import { readLookups } from './namespaces.ts';
+import { checkPlaceholders } from './placeholders.ts';
 import { ShapeFault, SyntaxFault, type Parsed } from './syntax.ts';
 import { checkTenant, isEmptyTenant, NAME } from './tenant-shape.ts';
 import { parseTemplateText } from './text.ts';
@@ -56,6 +57,13 @@ export function readSource(configMap: ConfigMap, options: ReadOptions): Source {
   try {
     parsed = parseTemplateText(template);
     declaration = readDeclaration(parsed.value);
+    if (!configMap.allowPlaceholders) {
+      const { syncToGroup = '', constants = null } = declaration.envelope;
+      checkPlaceholders(syncToGroup, ['syncToGroup']);
+      checkPlaceholders({ constants, ...(isOverride(configMap) && Object.fromEntries(declaration.tenants)) }, [
+        ...declaration.path,
+      ]);
+    }
     if (isOverride(configMap)) return { ...source, patches: readPatches(declaration) };
   } catch (error) {
     return invalid(`data.template, ${explain(error, parsed)}`);
@@ -72,7 +80,14 @@ export function readSource(configMap: ConfigMap, options: ReadOptions): Source {
   for (const [tenant, body] of declaration.tenants) {
     const settings: Settings = { ...declaration.envelope, lookup: lookupOf(tenant) };
     if (disabled.length > 0) settings.disabled = disabled;
-    const draft = { tenant, source: source.id, body, settings, dryRun: declaration.dryRun };
+    const draft = {
+      tenant,
+      source: source.id,
+      body,
+      settings,
+      dryRun: declaration.dryRun,
+      literal: configMap.allowPlaceholders,
+    };
     const describe = (error: unknown): string => `data.template, ${explain(error, parsed, declaration.path)}`;
     const declared = declare(draft, options, describe);
     if (declared.kind === 'unusable' && declared.problem.reason === 'InvalidTemplate') faults.push(declared.problem);
@@ -90,19 +105,22 @@ export function applyOverrides(template: Template, overrides: Source[], options:
     (base, { patches }) => deepMerge(base, patches.get(template.tenant) ?? {}),
     template.body,
   );
-  const draft = { ...template, body, settings: { ...template.settings, overrides: ids }, dryRun: false };
+  const draft = { ...template, body, settings: { ...template.settings, overrides: ids }, dryRun: false, literal: true };
   return declare(draft, options, (error) => `with the override ${ids.join(', ')} merged in, ${explain(error)}`);
 }
 
 interface Draft extends Pick<Template, 'tenant' | 'source' | 'settings'> {
   body: Json;
   dryRun: boolean;
+  /** Whether to leave placeholders unchecked. */
+  literal: boolean | undefined;
 }
 
 function declare(draft: Draft, options: ReadOptions, describe: (error: unknown) => string): Declared {
   const { tenant, source, body } = draft;
   const where = { configMap: source, tenant: NAME.test(tenant) ? tenant : undefined };
   try {
+    if (!draft.literal) checkPlaceholders({ [tenant]: body }, []);
     checkTenant(tenant, body);
     if (options.reservedPartitions.includes(tenant)) {
       throw new ShapeFault('this partition is reserved by --bigip-partition; rename the tenant', [tenant]);

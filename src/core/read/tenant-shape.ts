@@ -2,7 +2,7 @@
 import { child, childrenOfClass, isObject, listOf, type Json, type JsonObject, type Path } from '../json.ts';
 import { markerHome } from '../marker.ts';
 import { isSlot } from '../template.ts';
-import { ShapeFault, UNRENDERED } from './syntax.ts';
+import { ShapeFault } from './syntax.ts';
 
 export const NAME = /^[A-Za-z][\w.-]{0,189}$/;
 const NAME_RULE = 'a name starts with a letter and holds up to 190 letters, digits, dots, dashes and underscores';
@@ -10,14 +10,8 @@ const NAME_RULE = 'a name starts with a letter and holds up to 190 letters, digi
 /** Objects in a tenant that are not applications. */
 const TENANT_OBJECTS = new Set(['constants', 'controls', 'verifiers']);
 
-/** Where `${name}` is the language of the value itself: Tcl, scripts and log formats. */
-const CODE_CLASSES = /^(iRule|GSLB_iRule|WAF_Policy|ICAP_Profile)$|Log/;
-const CODE_KEYS = /^(iRule|script|tcl|expression)$/;
-const PLACEHOLDER = /\$\{[\w.]+(:?-[^{}$]*)?\}|^<[A-Z][A-Z\d_-]+>$|^\$\(?[A-Z][A-Z\d_]+\)?$|\{\{-? ?[.\w][^{}]*\}\}/;
-
 /** Throws a ShapeFault, with a path that starts at the tenant's name. */
 export function checkTenant(name: string, tenant: Json): asserts tenant is JsonObject {
-  checkPlaceholders({ [name]: tenant }, []);
   checkContainer(tenant, 'Tenant', [name]);
   for (const [key, application] of Object.entries(tenant)) {
     if (TENANT_OBJECTS.has(key) || (typeof application !== 'object' && !isStray(key))) continue;
@@ -78,21 +72,4 @@ function checkPool(pool: JsonObject, path: Path): void {
       }
     }
   });
-}
-
-export function checkPlaceholders(value: Json, path: (string | number)[]): void {
-  if (typeof value === 'string' && PLACEHOLDER.test(value) && !value.startsWith('tcl:')) {
-    throw new ShapeFault(UNRENDERED, path);
-  }
-  if (typeof value === 'string' && value.includes('\ufffd')) {
-    throw new ShapeFault('garbled text; save it as UTF-8', path);
-  }
-  if (typeof value !== 'object' || value === null) return;
-  if (isObject(value) && typeof value.class === 'string' && CODE_CLASSES.test(value.class)) return;
-  for (const [key, item] of Object.entries(value)) {
-    path.push(Array.isArray(value) ? Number(key) : key);
-    checkPlaceholders(key, path);
-    if (!CODE_KEYS.test(key)) checkPlaceholders(item, path);
-    path.pop();
-  }
 }

@@ -32,7 +32,7 @@ describe.for([
       { name: 'invalid-misnamed', tenant: 'shop' },
       { kind: 'refused', suspect: 'blog' },
     ],
-    ['validator-crash', { kind: 'refused' }],
+    ['validator-crash', { fault: 'unknown' }],
     ['save-failed', { kind: 'unsaved' }],
   ])('reads the outcome of the fault %j', async ([fault, expected]) => {
     const { as3, appliance } = connected(options);

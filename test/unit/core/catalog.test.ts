@@ -18,7 +18,7 @@ function catalogOf(sources, overrideId) {
 /** `from` names the ConfigMap that the appliance's tenant came from; `unseen` those whose watch is down. */
 function intentOf(sources, { name = 'shop', from, overrides, unseen = [], overrideId } = {}) {
   const present = from && { source: `hub/${from}`, settings: { lookup: [], overrides } };
-  const hub = { covers: (id) => !unseen.includes(id), isComplete: () => unseen.length === 0 };
+  const hub = { covers: (id) => !unseen.includes(id), justDeleted: () => false, isComplete: () => unseen.length === 0 };
   return catalogOf(sources, overrideId).intent(name, present, hub);
 }
 

@@ -1,0 +1,96 @@
+// Plans the next post that brings the appliance to a rendered template, if one is needed.
+import { brief } from '../util/text.ts';
+import { contentDigest } from './digest.ts';
+import type { JsonObject } from './json.ts';
+import { makeMarker, markerOf, type Marker } from './marker.ts';
+import { nameOf, type Member } from './members.ts';
+import { problemOf, type Action, type Facts, type Plan } from './plan.ts';
+import { isUnfed, type Problem } from './problem.ts';
+import type { Rendered } from './render.ts';
+import { nextStep, type Step } from './sequence.ts';
+import { poolsOf, withPools } from './template.ts';
+
+/** `outdated`: the template is not the declared one, so the Services may have been relabelled for its successor. */
+export function follow(facts: Facts, rendered: ReturnType<Facts['render']>, outdated: boolean): Plan {
+  const { tenant, holder, stored, deletion } = facts;
+  const { template, freshness } = rendered;
+  // Unknown is not empty. Old knowledge is still better than no tenant at all.
+  if (freshness === 'unsynced' || (freshness === 'stale' && holder !== 'nobody' && (stored ?? facts.handMade))) {
+    return { state: 'waiting', rendered, problems: rendered.problems };
+  }
+
+  const was = holder === 'us' ? markerOf(stored) : undefined;
+  const edit = was?.template !== template.digest;
+  const doubted = facts.doubted || facts.handMade !== undefined;
+  const step = nextStep(
+    { body: stored?.body, unconfirmed: markerOf(stored)?.unconfirmed === true, doubted },
+    {
+      body: keepUnknown(facts, rendered, outdated),
+      newTemplate: edit,
+      isTaken: (member) => facts.nodeHolder(member) !== undefined,
+    },
+  );
+  const problems = [...conflicts(facts, step.withheld), ...rendered.problems];
+  const outcome = { rendered, problems, awaited: step.withheld.flatMap(({ node }) => node ?? []) };
+  if (edit && emptiesPool(step)) return { ...outcome, state: 'held' };
+
+  const digest = contentDigest(step.body);
+  // A hold ends only when the tenant is declared again or deleted.
+  const deletionHeld =
+    typeof deletion === 'number' ? deletion : facts.intent.kind === 'deploy' ? undefined : was?.deletionHeld;
+  const current = !edit && !doubted && !was.unconfirmed && was.digest === digest && stored?.digest === digest;
+  if (current && was.deletionHeld === deletionHeld) return { ...outcome, state: 'synced', delivered: true };
+  const rejection = facts.rejection(template.digest);
+  if (rejection) problems.unshift(rejection.problem);
+  if (rejection && !rejection.due) return { ...outcome, state: 'rejected' };
+
+  const marker: Marker = { ...makeMarker(template, facts.owner, digest), ...(deletionHeld && { deletionHeld }) };
+  if (step.unconfirmed) marker.unconfirmed = true;
+  const verb = holder === 'unmarked' || holder === 'other' ? 'adopt' : stored ? 'update' : 'create';
+  const purpose = purposeOf(step, edit, stored?.digest === digest && !doubted && !was?.unconfirmed);
+  const action: Action = {
+    tenant,
+    verb,
+    purpose,
+    edit,
+    change: step.change,
+    template,
+    next: { body: step.body, marker },
+  };
+  const final = !rejection && verb !== 'adopt' && !step.unconfirmed && step.body === rendered.body;
+  return { ...outcome, state: rejection ? 'rejected' : 'pending', action, final };
+}
+
+/** Leaves their present members to the pools of which it is not known that they are empty. */
+function keepUnknown({ stored }: Facts, { body, problems }: Rendered, outdated: boolean): JsonObject {
+  const unknown = problems.filter(({ reason }) => reason === 'NotSynced' || (outdated && isUnfed(reason)));
+  if (unknown.length === 0) return body;
+  const [present, wanted] = [poolsOf(stored?.body), poolsOf(body)];
+  // With static members or other slots, a pool goes on as usual.
+  const kept = [...present].filter(
+    ([pool]) => wanted.get(pool)?.length === 0 && unknown.some((each) => each.pool === pool),
+  );
+  return kept.length > 0 ? withPools(body, kept) : body;
+}
+
+function purposeOf({ change }: Step, edit: boolean, sameContent: boolean): Action['purpose'] {
+  if (sameContent) return 'marker';
+  if (change.removed.length > 0 || change.edited.some(({ to }) => !to.enabled)) return 'members out';
+  return edit ? 'template' : 'members';
+}
+
+/** Whether a pool would lose its members while their replacements are withheld. */
+function emptiesPool({ body, change, withheld }: Step): boolean {
+  if (withheld.length === 0) return false;
+  const [pools, losing] = [poolsOf(body), new Set(change.removed.map(({ pool }) => pool))];
+  return withheld.some(({ pool }) => losing.has(pool) && pools.get(pool)?.length === 0);
+}
+
+function conflicts(facts: Facts, withheld: Member[]): Problem[] {
+  const [first] = withheld;
+  if (!first) return [];
+  const message =
+    `${brief([...new Set(withheld.map(nameOf))])} cannot join while ${facts.nodeHolder(first) ?? ''} has a node with ` +
+    'that address; if both need it, set "shareNodes": true on the members of both';
+  return [{ ...problemOf(facts, 'AddressConflict', message), pool: first.pool }];
+}

@@ -102,12 +102,30 @@ export function nodesOf(tenant: JsonObject | undefined): Map<string, boolean> {
   return nodes;
 }
 
+/** The usual pool is one entry of sorted addresses, of which a change leaves thousands as they are at either end. */
+function withoutCommonEnds(was: JsonObject[], is: JsonObject[]): [JsonObject[], JsonObject[]] {
+  const [{ serverAddresses: before, ...traits } = {}, { serverAddresses: after, ...same } = {}] = [was[0], is[0]];
+  if (was.length !== 1 || is.length !== 1 || !isDeepStrictEqual(traits, same)) return [was, is];
+  const [old, next] = [listOf(before), listOf(after)];
+  const most = Math.min(old.length, next.length);
+  let [head, tail] = [0, 0];
+  while (head < most && old[head] === next[head]) head++;
+  while (tail < most - head && old.at(-1 - tail) === next.at(-1 - tail)) tail++;
+  const middle = (addresses: Json[]): JsonObject[] => [
+    { ...traits, serverAddresses: addresses.slice(head, addresses.length - tail) },
+  ];
+  return [middle(old), middle(next)];
+}
+
 export function diffMembers(from: JsonObject | undefined, to: JsonObject | undefined): MemberChange {
   const change: MemberChange = { added: [], removed: [], edited: [] };
   const [before, after] = [poolsOf(from), poolsOf(to)];
   for (const pool of new Set([...before.keys(), ...after.keys()])) {
-    const [was = [], is = []] = [before.get(pool), after.get(pool)];
-    if (routeDomainOf(from) === routeDomainOf(to) && isDeepStrictEqual(was, is)) continue;
+    let [was = [], is = []] = [before.get(pool), after.get(pool)];
+    if (routeDomainOf(from) === routeDomainOf(to)) {
+      if (isDeepStrictEqual(was, is)) continue;
+      [was, is] = withoutCommonEnds(was, is);
+    }
     const left = membersOf(pool, was, from);
     for (const member of membersOf(pool, is, to).values()) {
       const old = left.get(member.key);

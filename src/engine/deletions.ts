@@ -54,6 +54,12 @@ export class Deletions {
     this.#vanished.delete(tenant);
   }
 
+  /** Any of the vanished tenants may have been declared for a moment. */
+  postpone(): void {
+    const dueAt = performance.now() + this.#options.deleteDelayMs;
+    for (const entry of this.#vanished.values()) if (!entry.held) entry.dueAt = dueAt;
+  }
+
   clear(): void {
     this.#vanished.clear();
   }

@@ -50,8 +50,8 @@ export class Engine {
     const cache = new Cache(watches, options.nodeSelector);
     const context = (this.#context = { hub, cache, problems, reporter, options, cluster, leadership });
     this.#deliveries = balancers.map((balancer) => new Delivery(balancer, new Lane(context), context));
-    hub.onChange = (tenants, edited) => {
-      for (const { lane } of this.#deliveries) lane.hubChanged(tenants, edited);
+    hub.onChange = (tenants) => {
+      for (const { lane } of this.#deliveries) lane.hubChanged(tenants);
     };
   }
 

@@ -21,12 +21,14 @@ export interface HubOptions extends ReadOptions {
   deleteDelayMs: number;
 }
 
+/** The tenants to plan again: these, all, or those that wait for the hub. */
+export type HubChange = string[] | 'all' | 'waiting';
+
 export class Hub implements HubKnowledge {
   readonly catalog: Catalog;
   /** Set once every hub watch has synced or failed. Nothing is decided before that. */
   owner: string | undefined;
-  /** `edited` is false when no ConfigMap has changed, but only what is known of them. */
-  onChange: (tenants: string[] | 'all', edited: boolean) => void = () => undefined;
+  onChange: (tenants: HubChange) => void = () => undefined;
   readonly #options: HubOptions;
   readonly #watches: Watches;
   readonly #problems: ProblemBoard;
@@ -148,7 +150,7 @@ export class Hub implements HubKnowledge {
     if (!configMap && this.covers(id)) {
       const expire = (): void => {
         this.#deleted.delete(id);
-        this.onChange(tenants, false);
+        this.onChange('waiting');
       };
       this.#deleted.set(id, setTimeout(expire, Math.min(this.#options.deleteDelayMs, MAX_REPLACE_MS)).unref());
     }
@@ -157,7 +159,7 @@ export class Hub implements HubKnowledge {
     );
     this.#problems.set(id, [source?.problem, ...unusable]);
     this.#noteEmptiness();
-    this.onChange(tenants, true);
+    this.onChange(tenants);
   }
 
   #stateChanged(): void {
@@ -165,7 +167,7 @@ export class Hub implements HubKnowledge {
       this.owner = this.#ownerId;
     }
     this.#noteEmptiness();
-    if (this.owner !== undefined) this.onChange('all', false);
+    if (this.owner !== undefined) this.onChange('all');
   }
 
   #noteEmptiness(): void {

@@ -8,6 +8,7 @@ import { MAX_TIMER_MS } from '../util/time.ts';
 import type { Cache } from './cache.ts';
 import { Debounce } from './debounce.ts';
 import { Deletions } from './deletions.ts';
+import type { HubChange } from './hub.ts';
 import { Inventory } from './inventory.ts';
 import { Planner, type PlannerContext } from './planner.ts';
 import type { TenantStatus } from './ports.ts';
@@ -56,14 +57,20 @@ export class Lane {
     this.#planner = new Planner(context, this.inventory, this.#deletions, this.#tenants);
   }
 
-  hubChanged(tenants: string[] | 'all', edited: boolean): void {
-    // A tenant can be declared and vanish again between two plans, above all during a long request.
-    for (const tenant of tenants === 'all' ? this.inFlight : tenants) {
-      if (edited) this.#deletions.cancel(tenant);
-      this.touch(tenant, true);
+  /** A tenant can be declared and vanish again between two plans, so deletion timers start afresh here. */
+  hubChanged(change: HubChange): void {
+    if (change === 'all') {
+      this.#touchAll = true;
+      this.#deletions.postpone();
+      this.debounce.poke();
+    } else if (change === 'waiting') {
+      for (const { tenant, plan } of this.#tenants.values()) if (plan.state === 'waiting') this.touch(tenant, true);
+    } else {
+      for (const tenant of change) {
+        this.#deletions.cancel(tenant);
+        this.touch(tenant, true);
+      }
     }
-    this.#touchAll ||= tenants === 'all';
-    this.debounce.poke();
   }
 
   isClean(): boolean {
@@ -82,7 +89,7 @@ export class Lane {
   forget(): void {
     for (const memory of this.#tenants.values()) memory.accepted = memory.attempted = memory.since = undefined;
     this.#deletions.clear();
-    this.hubChanged('all', false);
+    this.hubChanged('all');
   }
 
   stop(): void {

@@ -19,6 +19,7 @@ export class Outcomes {
   readonly #lane: Lane;
   readonly #appliance: string;
   #lastGroup = 0;
+  #answers = 0;
 
   constructor(lane: Lane, appliance: string) {
     this.#lane = lane;
@@ -33,21 +34,26 @@ export class Outcomes {
     const counts = batch.map(({ action: { tenant } }) => {
       this.#lane.inventory.doubted.add(tenant);
       const memory = this.#lane.memory(tenant);
-      return memory ? ++memory.silences : 0;
+      if (!memory) return 0;
+      if (memory.silences === 0) memory.answersBeforeSilence = this.#answers;
+      return ++memory.silences;
     });
     const [only, other] = batch;
     const most = Math.max(...counts);
     if (other && most > 1) this.#split(batch);
     if (!only || other || most < SILENCES_TO_BLAME) return false;
+    // Unless other posts have been answered meanwhile, this may be an outage, and its end should be noticed soon.
+    const itsFault = this.#lane.memory(only.action.tenant)?.answersBeforeSilence !== this.#answers;
     this.#reject(
       only.action,
       `its posts keep ending without a result (${cause}); see the appliance's restnoded log, or split the tenant`,
-      durationMs,
+      itsFault ? durationMs : 0,
     );
     return true;
   }
 
   record(batch: Queued[], result: PostResult): Recorded {
+    this.#answers++;
     for (const { action } of batch) {
       const memory = this.#lane.memory(action.tenant);
       if (!memory) continue;

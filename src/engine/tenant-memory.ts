@@ -33,8 +33,9 @@ export class TenantMemory implements Reader {
   foreign = false;
   /** Set when its last edit passed validation and failed on the device. */
   failedOnDevice = false;
-  /** How many of its last posts ended without a result. */
+  /** How many of its last posts ended without a result, and how many posts had been answered before them. */
   silences = 0;
+  answersBeforeSilence = 0;
   /** Set while the tenant is kept from the shared batch. */
   #group: number | undefined;
   #suspect = false;

@@ -11,9 +11,9 @@ export function backoffMs(failures: number, baseMs: number, maxMs: number): numb
   return ceiling / 2 + (Math.random() * ceiling) / 2;
 }
 
-/** After a failure that took long, long enough that retries use a sixth of a shared resource at most. */
+/** After a failure that took long, five times as long, up to five minutes, so that retries leave time for other work. */
 export function retryDelayMs(leastMs: number, failedAfterMs: number): number {
-  return Math.max(leastMs, 5 * failedAfterMs);
+  return Math.max(leastMs, Math.min(5 * failedAfterMs, 300_000));
 }
 
 /** Node fires a longer timer at once. */

@@ -77,7 +77,11 @@ function readError(status: number, error: JsonObject, posted: string[], request:
   }
   if (![400, 413, 422].includes(status)) throw faultOf({ status, json: error });
   const named = [...text.matchAll(/(?<![\w.-])\/([\w.-]+)/g)].map((match) => match[1]);
-  const suspect = [...named, ...listOf(error.tenant)].find((name): name is string => posted.includes(name as string));
+  const suspects = [...named, ...listOf(error.tenant)].filter((name): name is string =>
+    posted.includes(name as string),
+  );
+  // Common is also named as the target of other tenants' references.
+  const suspect = suspects.find((name) => name !== 'Common') ?? suspects[0];
   const node = /(?:static address |\/)([\da-f.:%]+) conflicts with /i.exec(text)?.[1]?.toLowerCase().replace(/%0$/, '');
   return { kind: 'refused', message: scrub(text, request) || `HTTP ${status}`, suspect, node };
 }

@@ -78,16 +78,15 @@ export class Catalog {
   intent(tenant: string, present: Provenance | undefined, hub: HubKnowledge): Intent {
     const claimants = [...this.#byTenant.get(tenant)]
       .filter((source) => source.tenants.has(tenant))
-      .sort(
-        (a, b) => Number(isDryRun(a, tenant)) - Number(isDryRun(b, tenant)) || oldestFirst(a.configMap, b.configMap),
-      );
+      .sort((a, b) => standing(a, tenant) - standing(b, tenant) || oldestFirst(a.configMap, b.configMap));
     const holder = present && this.#sources.get(present.source);
     const decidedBy = (source: string | undefined): Pick<Intent, 'source' | 'rivals'> => ({
       source,
       rivals: claimants.filter(({ id }) => id !== source).map((rival) => rivalry(tenant, rival, source)),
     });
 
-    const mayReturn = present && claimants.length > 0 && hub.justDeleted(present.source);
+    const mayReturn =
+      present && !holder && claimants.length > 0 && (hub.justDeleted(present.source) || !hub.isComplete());
     if (present && (holder?.problem ?? (mayReturn || !hub.covers(present.source)))) {
       return { ...decidedBy(present.source), kind: 'keep', problem: holder?.problem };
     }
@@ -156,9 +155,10 @@ function digestIn(source: Source | undefined, tenant: string): string | undefine
   return declared?.kind === 'template' ? declared.template.digest : undefined;
 }
 
-function isDryRun(source: Source, tenant: string): boolean {
+/** A leftover empty tenant or a dry run never takes a tenant from a ConfigMap that declares it in earnest. */
+function standing(source: Source, tenant: string): number {
   const declared = source.tenants.get(tenant);
-  return declared?.kind === 'unusable' && declared.problem.reason === 'DryRun';
+  return declared?.kind === 'unusable' && declared.problem.reason === 'DryRun' ? 2 : Number(declared?.kind === 'empty');
 }
 
 function problemOf(source: Source): Problem | undefined {

@@ -8,10 +8,12 @@ import type { ClusterView } from './view.ts';
 
 export interface Claims {
   serviceFor: (pool: string, slot: JsonObject) => Service | undefined;
+  /** Services of the tenant whose labels name no slot. */
+  unused: Service[];
   problems: Problem[];
 }
 
-function groupOf(slot: JsonObject): number {
+export function groupOf(slot: JsonObject): number {
   return Number(slot.priorityGroup ?? 0);
 }
 
@@ -19,6 +21,7 @@ export function findClaims({ tenant, settings }: Template, pools: Pools, view: C
   const namespaces = settings.lookup === 'any' ? [''] : settings.lookup;
   const services = namespaces.flatMap((namespace) => view.services(namespace, tenant)).sort(oldestFirst);
   const winners = new Map<string, Service>();
+  const unused: Service[] = [];
   const problems: Problem[] = [];
   for (const service of services) {
     const pool = `${service.app ?? ''}/${service.pool ?? ''}`;
@@ -36,6 +39,7 @@ export function findClaims({ tenant, settings }: Template, pools: Pools, view: C
     const fault = whyNoSlot(service, group, pool, pools);
     const winner = winners.get(key);
     if (fault) {
+      unused.push(service);
       const message = `Service ${idOf(service)} feeds nothing: ${fault}`;
       problems.push({ reason: 'NoSuchPool', pool, message, cause: refTo('Service', service) });
     } else if (winner) {
@@ -43,7 +47,7 @@ export function findClaims({ tenant, settings }: Template, pools: Pools, view: C
       problems.push({ reason: 'ServiceClash', pool, message, cause: refTo('Service', service) });
     } else winners.set(key, service);
   }
-  return { serviceFor: (pool, slot) => winners.get(`${pool} ${groupOf(slot)}`), problems };
+  return { serviceFor: (pool, slot) => winners.get(`${pool} ${groupOf(slot)}`), unused, problems };
 }
 
 function whyNoSlot(service: Service, group: number, pool: string, pools: Pools): string | undefined {

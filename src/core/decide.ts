@@ -6,7 +6,7 @@ import { markerOf } from './marker.ts';
 import { diffMembers } from './members.ts';
 import { problemOf, REMOVAL, type Action, type Facts, type Plan, type State } from './plan.ts';
 import { isUnfed, type Problem } from './problem.ts';
-import { ANNOTATIONS } from './records.ts';
+import { ANNOTATIONS, idOf } from './records.ts';
 import type { PoolReport, Rendered } from './render.ts';
 import type { Template } from './template.ts';
 
@@ -86,15 +86,14 @@ function planDeploy(facts: Facts, template: Template, adopt: boolean): Plan {
   const loss = present && adoptionLoss(present, rendered);
   if (loss) return held(adoptionHeld(facts, loss));
 
-  const wanted = follow(facts, rendered, false);
+  const wanted = follow(facts, rendered);
   if (!accepted || accepted.digest === template.digest) return wanted;
   const starved = adopt || rendered.freshness !== 'fresh' ? [] : starvedPools(facts, accepted, rendered);
   if (starved.length > 0) {
     const message =
-      `the edit would empty ${brief(starved)}, which a Service fills now, so the template before it stays in force; ` +
-      `correct it, or accept that with the annotation ${ANNOTATIONS.adopt}: "true"`;
-    const causes = rendered.problems.filter(({ pool = '' }) => starved.includes(pool));
-    return fallBack(facts, 'held', [problemOf(facts, 'EditHeld', message), ...causes]);
+      `the edit would cut ${brief(starved)} off from its Service, so the template before it stays in force; ` +
+      `correct it, or accept that by setting the annotation ${ANNOTATIONS.adopt}: "true" and then removing it`;
+    return fallBack(facts, 'held', [problemOf(facts, 'EditHeld', message), ...rendered.problems]);
   }
   if (wanted.action?.next?.marker.unconfirmed && markerOf(stored)?.unconfirmed && !facts.doubted) {
     // The last post's additions go first, or edit upon edit would keep them out for ever.
@@ -108,26 +107,38 @@ function planDeploy(facts: Facts, template: Template, adopt: boolean): Plan {
   return { ...fallBack(facts, wanted.state, own), ...(wanted.awaited?.length && { awaited: wanted.awaited }) };
 }
 
-/** The pools that an edit cuts off from their Service, as a mistyped namespace or port does. */
+/** The pools that an edit cuts off from their Service, with nothing in its place: a mistyped namespace, name or port. */
 function starvedPools(facts: Facts, accepted: Template, edited: Rendered): string[] {
-  const unfed = edited.pools.filter(({ empty }) => empty && isUnfed(empty.reason)).map(({ pool }) => pool);
-  if (unfed.length === 0) return [];
-  const { pools, freshness } = facts.render(accepted);
-  const isFed = ({ members, services }: PoolReport): boolean =>
-    freshness === 'unsynced' || (members > 0 && services.length > 0);
-  return pools.filter((each) => unfed.includes(each.pool) && isFed(each)).map(({ pool }) => pool);
+  if (edited.slots.length === 0) return [];
+  const before = facts.render(accepted);
+  const [was, is] = [before, edited].map(({ pools }) => new Map(pools.map(({ pool, services }) => [pool, services])));
+  const unfed = ({ slots }: Rendered, pool: string, service: string): boolean =>
+    slots.some((slot) => slot.pool === pool && slot.service === service && isUnfed(slot.reason));
+  const orphans = edited.problems.flatMap(({ reason, cause }) =>
+    reason === 'NoSuchPool' && cause ? [idOf(cause)] : [],
+  );
+  const renamed = edited.slots.some(({ pool, reason }) => !was?.has(pool) && isUnfed(reason));
+
+  const isStarved = ({ pool, services }: PoolReport): boolean => {
+    const [next, wanting] = [is?.get(pool), edited.slots.some((slot) => slot.pool === pool)];
+    if (before.freshness === 'unsynced') return wanting;
+    const fed = services.filter((service) => !unfed(before, pool, service));
+    if (!next) return renamed && fed.some((service) => orphans.includes(service));
+    return wanting && fed.some((service) => !next.includes(service) || unfed(edited, pool, service));
+  };
+  return before.pools.filter(isStarved).map(({ pool }) => pool);
 }
 
 /** Leaves the last accepted template in force, with its members following pods. */
 function fallBack(facts: Facts, state: State, problems: Problem[]): Plan {
   const { accepted } = facts;
   if (!accepted) return { state, problems };
-  const rendered = facts.render(accepted);
+  const rendered = facts.render(accepted, true);
   if (accepted.incomplete) {
     const message =
       'members are frozen: the appliance masks parts of its copy, so only the ConfigMap can give the template';
     return { state, rendered, problems: [...problems, problemOf(facts, 'TemplateLost', message)] };
   }
-  const kept = follow(facts, rendered, true);
+  const kept = follow(facts, rendered);
   return { ...kept, final: false, state, problems: [...problems, ...kept.problems] };
 }

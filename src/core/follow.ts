@@ -1,17 +1,14 @@
 // Plans the next post that brings the appliance to a rendered template, if one is needed.
 import { brief } from '../util/text.ts';
 import { contentDigest } from './digest.ts';
-import type { JsonObject } from './json.ts';
 import { makeMarker, markerOf, type Marker } from './marker.ts';
 import { nameOf, type Member } from './members.ts';
 import { problemOf, type Action, type Facts, type Plan } from './plan.ts';
-import { isUnfed, type Problem } from './problem.ts';
-import type { Rendered } from './render.ts';
+import type { Problem } from './problem.ts';
 import { nextStep, type Step } from './sequence.ts';
-import { poolsOf, withPools } from './template.ts';
+import { poolsOf } from './template.ts';
 
-/** `outdated`: the template is not the declared one, so the Services may have been relabelled for its successor. */
-export function follow(facts: Facts, rendered: ReturnType<Facts['render']>, outdated: boolean): Plan {
+export function follow(facts: Facts, rendered: ReturnType<Facts['render']>): Plan {
   const { tenant, holder, stored, deletion } = facts;
   const { template, freshness } = rendered;
   // Unknown is not empty. Old knowledge is still better than no tenant at all.
@@ -25,7 +22,7 @@ export function follow(facts: Facts, rendered: ReturnType<Facts['render']>, outd
   const step = nextStep(
     { body: stored?.body, unconfirmed: markerOf(stored)?.unconfirmed === true, doubted },
     {
-      body: keepUnknown(facts, rendered, outdated),
+      body: rendered.body,
       newTemplate: edit,
       isTaken: (member) => facts.nodeHolder(member) !== undefined,
     },
@@ -59,18 +56,6 @@ export function follow(facts: Facts, rendered: ReturnType<Facts['render']>, outd
   };
   const final = !rejection && verb !== 'adopt' && !step.unconfirmed && step.body === rendered.body;
   return { ...outcome, state: rejection ? 'rejected' : 'pending', action, final };
-}
-
-/** Leaves their present members to the pools of which it is not known that they are empty. */
-function keepUnknown({ stored }: Facts, { body, problems }: Rendered, outdated: boolean): JsonObject {
-  const unknown = problems.filter(({ reason }) => reason === 'NotSynced' || (outdated && isUnfed(reason)));
-  if (unknown.length === 0) return body;
-  const [present, wanted] = [poolsOf(stored?.body), poolsOf(body)];
-  // With static members or other slots, a pool goes on as usual.
-  const kept = [...present].filter(
-    ([pool]) => wanted.get(pool)?.length === 0 && unknown.some((each) => each.pool === pool),
-  );
-  return kept.length > 0 ? withPools(body, kept) : body;
 }
 
 function purposeOf({ change }: Step, edit: boolean, sameContent: boolean): Action['purpose'] {

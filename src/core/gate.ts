@@ -28,7 +28,9 @@ export function gateJudge(tenants: GateTenant[]): (pod: Pod) => Verdict {
     })),
   );
   const outdated = tenants.find((each) => each.outdated);
-  const waiting = tenants.find(({ plan }) => plan.state === 'waiting');
+  const waiting = tenants.find(
+    ({ plan }) => plan.state === 'waiting' || plan.rendered?.slots.some(({ frozen }) => frozen),
+  );
   return (pod) => {
     if (outdated) return { waitingFor: `a change to tenant ${outdated.tenant} to be taken in` };
     let verdict: Verdict = 'unused';
@@ -44,7 +46,7 @@ export function gateJudge(tenants: GateTenant[]): (pod: Pod) => Verdict {
       }
       verdict = 'confirmed';
     }
-    // A tenant that waits for a namespace does not know all its Services yet.
+    // A tenant that waits for a namespace, or has a frozen pool, does not know all its Services yet.
     return verdict === 'unused' && waiting ? { waitingFor: `tenant ${waiting.tenant} to sync` } : verdict;
   };
 }

@@ -29,7 +29,8 @@ export interface Facts {
   accepted: Template | undefined;
   /** For an undeclared tenant of ours. A number is how many vanished together, which holds them all. */
   deletion: 'later' | 'due' | number;
-  render: (template: Template) => Rendered & { freshness: Freshness };
+  /** `outdated`: the template is not the declared one. */
+  render: (template: Template, outdated?: boolean) => Rendered & { freshness: Freshness };
   /** The appliance's refusal of a template (by digest) or of `REMOVAL`, and whether it is time to try again. */
   rejection: (key: string) => { problem: Problem; due: boolean } | undefined;
   /** Who keeps this member's node from being used. */

@@ -1,12 +1,12 @@
 // A template and the cluster to one AS3 tenant.
 import { compareText } from '../util/text.ts';
-import { explainNoService, findClaims } from './claims.ts';
+import { findClaims, groupOf } from './claims.ts';
+import { slotFiller, type FillContext, type Filling } from './fill.ts';
 import { listOf, type JsonObject } from './json.ts';
-import { refTo, type Problem } from './problem.ts';
+import { refTo, type Problem, type Reason } from './problem.ts';
 import { idOf, type Service } from './records.ts';
-import { findTargets, type MemberOptions, type Target, type Targets } from './targets.ts';
-import { isSlot, poolsOf, protocolsUsing, withPools, type Template } from './template.ts';
-import type { ClusterView } from './view.ts';
+import type { Target } from './targets.ts';
+import { isSlot, poolsOf, withPools, type Template } from './template.ts';
 
 /** A Service that feeds a pool by pod, as the readiness gate needs to know it. */
 export interface Feed {
@@ -29,36 +29,26 @@ export interface Rendered {
   /** The pools that have slots. */
   pools: PoolReport[];
   feeds: Feed[];
+  /** The slots in trouble. The others are filled from one of their pool's `services`. */
+  slots: { pool: string; service: string | undefined; reason: Reason; frozen: boolean }[];
   problems: Problem[];
 }
 
-export interface RenderContext {
-  view: ClusterView;
-  options: MemberOptions;
+export interface RenderContext extends FillContext {
   /** Whether the tenant has this address as a node of its own, and may go on doing so. */
   keepsPrivate: (address: string) => boolean;
+  /** Whether this address is a shared node already, which the tenant cannot have to itself. */
+  mustShare?: (address: string) => boolean;
 }
 
-interface Filling extends Targets {
-  service?: Service;
-}
-
-export function render(template: Template, { view, options, keepsPrivate }: RenderContext): Rendered {
+export function render(template: Template, context: RenderContext): Rendered {
+  const { view, options, keepsPrivate, mustShare } = context;
   const { tenant, source, settings } = template;
   const declared = poolsOf(template.body);
-  if (declared.size === 0) return { template, body: template.body, pools: [], feeds: [], problems: [] };
-  const { serviceFor, problems } = findClaims(template, declared, view);
-
-  const fill = (pool: string, slot: JsonObject): Filling => {
-    const service = serviceFor(pool, slot);
-    if (!service) {
-      const message = explainNoService(template, pool, slot, view);
-      return { targets: [], onNodes: false, empty: { reason: 'NoService', message } };
-    }
-    const protocols = (): Set<string> => protocolsUsing(template, pool);
-    const query = { service, servicePort: Number(slot.servicePort), protocols, disabled: settings.disabled ?? [] };
-    return { ...findTargets(query, view, options), service };
-  };
+  if (declared.size === 0) return { template, body: template.body, pools: [], feeds: [], slots: [], problems: [] };
+  const claims = findClaims(template, declared, view);
+  const { problems } = claims;
+  const fill = slotFiller(template, claims, context);
   const filled = [...declared]
     .filter(([, entries]) => entries.some(isSlot))
     .map(([pool, entries]) => ({
@@ -77,9 +67,9 @@ export function render(template: Template, { view, options, keepsPrivate }: Rend
 
   // An address is one node on the whole appliance, so nodes that every tenant uses must be shared. A tenant that
   // already has them to itself, as CIS leaves it, is not disturbed until another tenant needs them.
-  const shareOnNodes = !all.some(
-    ({ onNodes, targets }) => onNodes && targets.some(({ address }) => keepsPrivate(address)),
-  );
+  const someNode = (test: (address: string) => boolean): boolean =>
+    all.some(({ onNodes, targets }) => onNodes && targets.some(({ address }) => test(address)));
+  const shareOnNodes = !someNode(keepsPrivate) || (mustShare !== undefined && someNode(mustShare));
   const shares = ({ onNodes }: Filling): boolean => options.shareNodes || (onNodes && shareOnNodes);
   const members = new Map(filled.map(({ pool, entries, fillings }) => [pool, expand(entries, fillings, shares)]));
 
@@ -98,6 +88,9 @@ export function render(template: Template, { view, options, keepsPrivate }: Rend
     body: withPools(template.body, members),
     pools: filled.map(({ pool, fillings }) => report(pool, members.get(pool) ?? [], fillings)),
     feeds,
+    slots: all.flatMap(({ pool, service, empty, frozen = false }) =>
+      empty ? [{ pool, service: service && idOf(service), reason: empty.reason, frozen }] : [],
+    ),
     problems: problems.map((problem) => ({ ...problem, configMap: source, tenant })),
   };
 }
@@ -126,6 +119,12 @@ function expand(
   for (const entry of entries) {
     for (const address of listOf(entry.serverAddresses)) seenOn(Number(entry.servicePort)).add(address);
   }
+  // A frozen slot must not hold on to members that belong to another slot's port.
+  const live = new Set(
+    fillings.flatMap((each, at) =>
+      each && !each.frozen ? (each.targets[0] ? `${each.targets[0].port} ${groupOf(entries[at] ?? {})}` : []) : [],
+    ),
+  );
   return entries.flatMap((entry, index) => {
     const filling = fillings[index];
     if (!filling) return [entry];
@@ -135,7 +134,7 @@ function expand(
       (a, b) => Number(a.disabled) - Number(b.disabled),
     )) {
       const addresses = seenOn(port);
-      if (addresses.has(address)) continue;
+      if (addresses.has(address) || (filling.frozen && live.has(`${port} ${groupOf(entry)}`))) continue;
       addresses.add(address);
       const key = port * 2 + Number(disabled && (entry.adminState ?? 'enable') === 'enable');
       const group = groups.get(key) ?? { port, disabled, addresses: [] };

@@ -1,5 +1,6 @@
 // The loop that talks to one appliance, one request at a time: read, post, save, and back off when it fails.
 import { buildRequest, chooseBatch, persists, type Queued } from '../core/batch.ts';
+import type { Action } from '../core/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import { wantsSave } from '../core/template.ts';
 import { Alarm, backoffMs, sleep } from '../util/time.ts';
@@ -137,7 +138,10 @@ export class Delivery {
     this.silentSince ??= performance.now();
     for (const { action } of batch) this.lane.inFlight.add(action.tenant);
     try {
-      if (!(await this.findPartitions(batch)) && mayWrite()) await this.#post(batch, mayWrite);
+      if (!(await this.findPartitions(batch)) && mayWrite()) {
+        await this.#post(batch, mayWrite);
+        if (!this.#unanswered) await this.#surveyor.settleDoubts([...this.lane.inFlight]);
+      }
     } finally {
       for (const tenant of this.lane.inFlight) this.lane.touch(tenant);
       this.lane.inFlight.clear();
@@ -149,7 +153,10 @@ export class Delivery {
     const { balancer, lane, saver } = this;
     const { reporter, options } = this.#context;
     const actions = batch.map(({ action }) => action);
-    const persist = !saver.failing && actions.some(persists);
+    // A half-applied tenant may have been saved since, and a reboot would bring that back unseen.
+    const repairs = ({ tenant, template }: Action): boolean =>
+      lane.inventory.doubted.has(tenant) && wantsSave(template);
+    const persist = !saver.failing && actions.some((action) => persists(action) || repairs(action));
     const request = buildRequest(batch, this.#schemaVersion, persist);
     for (const { tenant, template } of actions) {
       const memory = lane.memory(tenant);

@@ -145,7 +145,7 @@ export class Hub implements HubKnowledge {
     const source = admitted ? readSource(configMap, this.#options) : undefined;
     const tenants = this.catalog.set(id, source);
     clearTimeout(this.#deleted.get(id));
-    this.#deleted.delete(id);
+    if (this.#deleted.delete(id)) this.onChange('waiting');
     this.#departed.delete(id);
     if (!configMap && this.covers(id)) {
       const expire = (): void => {

@@ -81,6 +81,10 @@ export class Inventory {
     return this.#refusedNodes.has(node) ? 'another partition' : undefined;
   }
 
+  isShared(node: string): boolean {
+    return this.#sharedNodes.has(node);
+  }
+
   /** The tenant's private nodes. One that `yields` keeps none if another tenant waits for any of them. */
   keptNodes(tenant: string, yields: boolean): Set<string> {
     const nodes = [...nodesOf(this.#stored.get(tenant)?.body)].flatMap(([node, shared]) => (shared ? [] : [node]));

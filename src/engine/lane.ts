@@ -144,7 +144,15 @@ export class Lane {
         return [];
       }
       const [group, lockKey] = [memory.groupOf(action) ?? -1 - index, this.inventory.lockKey(tenant)];
-      return [{ action, since, group, lockKey, joinsCommon: reunion && action.edit && usesCommon(action) }];
+      return [
+        {
+          action,
+          since,
+          group,
+          lockKey,
+          joinsCommon: reunion && action.edit && memory.spoilsCommon !== action.template?.digest && usesCommon(action),
+        },
+      ];
     });
   }
 

@@ -38,12 +38,16 @@ export class Outcomes {
       if (memory.silences === 0) memory.answersBeforeSilence = this.#answers;
       return ++memory.silences;
     });
+    if (this.#failedWithCommon(batch, cause, undefined, durationMs)) return true;
     const [only, other] = batch;
     const most = Math.max(...counts);
     if (other && most > 1) this.#split(batch);
-    if (!only || other || most < SILENCES_TO_BLAME) return false;
+    if (!only || other) return false;
+    // The count starts again whenever the template before a silent edit is posted in its place.
+    const again = most === 1 && only.group < 0 && only.action.edit;
+    if (most < SILENCES_TO_BLAME && !again) return false;
     // Unless other posts have been answered meanwhile, this may be an outage, and its end should be noticed soon.
-    const itsFault = this.#lane.memory(only.action.tenant)?.answersBeforeSilence !== this.#answers;
+    const itsFault = again || this.#lane.memory(only.action.tenant)?.answersBeforeSilence !== this.#answers;
     this.#reject(
       only.action,
       `its posts keep ending without a result (${cause}); see the appliance's restnoded log, or split the tenant`,
@@ -58,8 +62,9 @@ export class Outcomes {
       const memory = this.#lane.memory(action.tenant);
       if (!memory) continue;
       memory.silences = 0;
-      if (!action.edit) continue;
-      memory.failedOnDevice = result.kind === 'results' && result.tenants.get(action.tenant)?.kind === 'failed';
+      if (action.edit && result.kind === 'results') {
+        memory.failedOnDevice = result.tenants.get(action.tenant)?.kind === 'failed';
+      }
     }
     if (result.kind === 'unsaved') return { outcome: 'partial', detail: result.message, latenciesMs: [], reread: true };
     if (result.kind === 'refused') {
@@ -108,6 +113,7 @@ export class Outcomes {
     const refused = node === undefined ? [] : [...new Set(named)].filter((each) => inventory.refuseNode(each));
     for (const each of refused) setTimeout(() => inventory.forgiveNode(each), NODE_RETRY_MS).unref();
     if (refused.length > 0) return true;
+    if (this.#failedWithCommon(batch, message, suspect)) return false;
     const [only] = actions;
     if (only && actions.length === 1) {
       this.#reject(only, quoting(message));
@@ -115,6 +121,17 @@ export class Outcomes {
     }
     this.#split(batch, suspect);
     return false;
+  }
+
+  /** Such a batch is not split, as its parts have failed alone. It waits, and then goes without the tenant named. */
+  #failedWithCommon(batch: Queued[], text: string, suspect: string | undefined, durationMs = 0): boolean {
+    const [common, ...others] = batch;
+    if (common?.action.tenant !== 'Common' || !common.action.edit || others.length === 0) return false;
+    this.#reject(common.action, quoting(text), durationMs);
+    const spoiler = others.find(({ action }) => action.tenant === suspect)?.action;
+    const memory = spoiler && this.#lane.memory(spoiler.tenant);
+    if (memory) memory.spoilsCommon = spoiler.template?.digest;
+    return true;
   }
 
   /** Sets apart the tenant that the reply names, else the edits (member changes are rarely at fault), else one half. */

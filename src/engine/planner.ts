@@ -1,10 +1,11 @@
 // Gathers the facts about one tenant on one appliance, and has the core plan from them.
 import { decide } from '../core/decide.ts';
 import { markerOf } from '../core/marker.ts';
+import { membersOf, type Member } from '../core/members.ts';
 import { REMOVAL, type Facts, type Holder, type Plan } from '../core/plan.ts';
 import { render } from '../core/render.ts';
 import type { MemberOptions } from '../core/targets.ts';
-import type { Template } from '../core/template.ts';
+import { poolsOf, type Template } from '../core/template.ts';
 import type { Observe } from './cache.ts';
 import type { DeletionOptions, Deletions } from './deletions.ts';
 import type { Hub } from './hub.ts';
@@ -72,7 +73,7 @@ export class Planner {
       doubted: inventory.doubted.has(tenant),
       accepted: holder === 'unmarked' ? undefined : memory.accepted,
       deletion: timed ? deletions.verdict(tenant, marker?.deletionHeld, countOwned) : 'later',
-      render: (template) => this.#render(template, observe),
+      render: (template, outdated = false) => this.#render(template, observe, { outdated, ours: holder === 'us' }),
       rejection: memory.rejection,
       nodeHolder: (member) => inventory.nodeHolder(tenant, member),
     });
@@ -94,14 +95,21 @@ export class Planner {
     return attempted && hub.inScope(attempted.source) && this.#inventory.doubted.has(tenant) ? 'us' : 'nobody';
   }
 
-  #render(template: Template, observe: Observe): ReturnType<Facts['render']> {
+  #render(
+    template: Template,
+    observe: Observe,
+    { outdated, ours }: { outdated: boolean; ours: boolean },
+  ): ReturnType<Facts['render']> {
     const { options, reporter } = this.#context;
     const { tenant, source } = template;
     // An adoption changes no node; a tenant gives up private nodes only once it is ours.
     let kept: Set<string> | undefined;
-    const keepsPrivate = (address: string): boolean =>
-      (kept ??= this.#inventory.keptNodes(tenant, this.#holder(tenant) === 'us')).has(address);
-    const { value, freshness, forbidden } = observe((view) => render(template, { view, options, keepsPrivate }));
+    const keepsPrivate = (address: string): boolean => (kept ??= this.#inventory.keptNodes(tenant, ours)).has(address);
+    const mustShare = (address: string): boolean => ours && this.#inventory.isShared(address);
+    const body = ours ? this.#inventory.get(tenant)?.body : undefined;
+    const present = (pool: string): Member[] => [...membersOf(pool, poolsOf(body).get(pool) ?? [], body).values()];
+    const context = { options, outdated, keepsPrivate, mustShare, present };
+    const { value, freshness, forbidden } = observe((view) => render(template, { ...context, view }));
     const problems = forbidden.map((problem) => ({ ...problem, configMap: source, tenant }));
     if (freshness === 'unsynced') {
       const pools = value.pools.map((pool) => ({ ...pool, members: 0, empty: forbidden[0] ?? NOT_SYNCED }));

@@ -4,12 +4,14 @@ import type { Lane } from './lane.ts';
 import { ApplianceFault, type LoadBalancer } from './ports.ts';
 
 const RETRY_MS = 5000;
+const NOTHING = { applications: [], filledPools: [] };
 
 export class Surveyor {
   readonly #balancer: LoadBalancer;
   readonly #lane: Lane;
   /** Partitions to look at with each read; after a failure, not before the time given. */
   readonly #found = new Map<string, number>();
+  #failing = false;
 
   constructor(balancer: LoadBalancer, lane: Lane) {
     this.#balancer = balancer;
@@ -28,10 +30,30 @@ export class Surveyor {
       (name) => !inventory.get(name) && !inventory.surveyed.has(name) && !inventory.doubted.has(name),
     );
     if (unseen.length === 0) return false;
-    const partitions = await this.#balancer.partitions();
-    const found = unseen.filter((tenant) => partitions.has(tenant));
-    for (const tenant of found) this.#found.set(tenant, 0);
-    return found.length > 0;
+    const startedAt = performance.now();
+    try {
+      const partitions = await this.#balancer.partitions();
+      this.#failing = false;
+      const found = unseen.filter((tenant) => partitions.has(tenant));
+      for (const tenant of found) this.#found.set(tenant, 0);
+      return found.length > 0;
+    } catch (error) {
+      // Once, it is likely an outage. If only this list fails, only new tenants should wait.
+      if (!this.#failing) {
+        this.#failing = true;
+        throw error;
+      }
+      for (const tenant of unseen) this.#unreadable(tenant, error, startedAt);
+      return true;
+    }
+  }
+
+  /** After AS3 has refused these tenants, drops the doubt about those that left no partition behind. */
+  async settleDoubts(tenants: string[]): Promise<void> {
+    const { inventory } = this.#lane;
+    const doubted = tenants.filter((tenant) => inventory.doubted.has(tenant) && !inventory.get(tenant));
+    const partitions = doubted.length > 0 ? await this.#balancer.partitions() : undefined;
+    for (const tenant of doubted) if (!partitions?.has(tenant)) inventory.doubted.delete(tenant);
   }
 
   /** A partition that cannot be listed holds only its own tenant. */
@@ -43,15 +65,22 @@ export class Surveyor {
         this.#found.delete(tenant);
         lane.inventory.surveyed.delete(tenant);
       } else if (startedAt >= notBefore) {
-        this.#found.set(tenant, 0);
-        const footprint = await this.#balancer.survey(tenant).catch((error: unknown) => {
-          if (!(error instanceof ApplianceFault)) throw error;
-          this.#found.set(tenant, performance.now() + retryDelayMs(RETRY_MS, performance.now() - startedAt));
-          return { applications: [], filledPools: [], unreadable: error.message };
-        });
-        lane.inventory.surveyed.set(tenant, footprint);
-        lane.touch(tenant);
+        try {
+          const exists = notBefore === 0 || (await this.#balancer.partitions()).has(tenant);
+          lane.inventory.surveyed.set(tenant, exists ? await this.#balancer.survey(tenant) : NOTHING);
+          this.#found.set(tenant, 0);
+          lane.touch(tenant);
+        } catch (error) {
+          this.#unreadable(tenant, error, startedAt);
+        }
       }
     }
+  }
+
+  #unreadable(tenant: string, error: unknown, startedAt: number): void {
+    if (!(error instanceof ApplianceFault)) throw error;
+    this.#found.set(tenant, performance.now() + retryDelayMs(RETRY_MS, performance.now() - startedAt));
+    this.#lane.inventory.surveyed.set(tenant, { ...NOTHING, unreadable: error.message });
+    this.#lane.touch(tenant);
   }
 }

@@ -33,6 +33,8 @@ export class TenantMemory implements Reader {
   foreign = false;
   /** Set when its last edit passed validation and failed on the device. */
   failedOnDevice = false;
+  /** The digest of a template for which a request together with Common was refused. */
+  spoilsCommon: string | undefined;
   /** How many of its last posts ended without a result, and how many posts had been answered before them. */
   silences = 0;
   answersBeforeSilence = 0;

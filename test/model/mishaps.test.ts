@@ -1,7 +1,7 @@
 // Ordinary accidents that must cost no traffic, on fake time, since many of them play out over minutes.
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { Appliance } from '../../src/sim/appliance.ts';
-import { declaration, endpointSlice, hubConfigMap, service, tenant } from '../support/builders.ts';
+import { declaration, endpointSlice, hubConfigMap, node, service, tenant } from '../support/builders.ts';
 import { MemoryApi } from './memory-api.ts';
 import { FAKED, startRig } from './rig.ts';
 
@@ -14,6 +14,11 @@ const own = (name, options = {}) => hub(name, declaration(tenant(name, options))
 const shared = (objects) => ({
   Common: { class: 'Tenant', Shared: { class: 'Application', template: 'shared', ...objects } },
 });
+function withBackup() {
+  const body = tenant('shop');
+  body.shop.app.pool0.members.push({ servicePort: 80, serverAddresses: ['192.0.2.9'] });
+  return declaration(body);
+}
 let rig;
 
 /** Both tenants have a Service with pods. A request costs 1 s, and each tenant in it another. */
@@ -84,9 +89,30 @@ describe('a slip in a template', () => {
     scene.put(endpointSlice('shop', 'web', ['10.1.0.3']));
     await wait(5000);
     expect([scene.members(), scene.reasons()]).toEqual([['10.1.0.3'], ['EditHeld', 'NoService']]);
-    scene.put(endpointSlice('elsewhere', 'web', ['10.1.9.1']), service('elsewhere', 'web', { tenant: 'shop' }));
+    // Neither a moment without pods nor a new Service without any ends the hold.
+    for (const step of [
+      endpointSlice('shop', 'web', []),
+      service('elsewhere', 'web', { tenant: 'shop' }),
+      endpointSlice('shop', 'web', ['10.1.0.4']),
+    ]) {
+      scene.put(step);
+      await wait(5000);
+    }
+    expect(scene.members()).toEqual(['10.1.0.4']);
+    scene.put(endpointSlice('elsewhere', 'web', ['10.1.9.1']));
     await wait(5000);
     expect([scene.members(), scene.reasons()]).toEqual([['10.1.9.1'], []]);
+  });
+
+  it.each([
+    ['an application', () => hub('shop', declaration(tenant('shop', { app: 'ap' })))],
+    ['a namespace, beside a static member', () => hub('shop', withBackup(), { namespaces: 'shpo' })],
+  ])('in the name of %s is held', async (_, slip) => {
+    const scene = await start([hub('shop', withBackup())]);
+    scene.put(slip());
+    await wait(MINUTE);
+    expect(scene.reasons()).toContain('EditHeld');
+    expect(scene.posted()).toEqual([]);
   });
 
   it('keeps the members of a pool whose Service was relabelled for the rejected edit', async () => {
@@ -97,13 +123,36 @@ describe('a slip in a template', () => {
     await wait(MINUTE);
     expect(scene.reasons()).toContain('Rejected');
     expect(scene.members()).toEqual(PODS.shop);
+    scene.put(endpointSlice('shop', 'web', ['10.1.0.2', '10.1.0.3']));
+    await wait(10_000);
+    expect(scene.members()).toEqual(['10.1.0.2', '10.1.0.3']);
   });
+});
+
+it('stays on its port when a Service gains a second and the slot names neither', async () => {
+  const scene = await start([own('shop', { servicePort: 1 })]);
+  const ports = [
+    { name: 'http', port: 80, targetPort: 8080 },
+    { name: 'metrics', port: 9090 },
+  ];
+  scene.put(service('shop', 'web', { tenant: 'shop', ports }), endpointSlice('shop', 'web', ['10.1.0.2', '10.1.0.3']));
+  await wait(5000);
+  expect([scene.members(), scene.reasons()]).toEqual([['10.1.0.2', '10.1.0.3'], ['NoPortMatch']]);
+});
+
+it('moves a tenant past a leftover empty declaration of it', async () => {
+  const scene = await start();
+  scene.put(hub('leftover', declaration({ shop: { class: 'Tenant' } })));
+  await wait(5000);
+  scene.put(hub('new-home', declaration(tenant('shop'))), hub('shop', declaration({ gone: { class: 'Tenant' } })));
+  await wait(MINUTE);
+  expect(scene.appliance.stored('shop').constants.hubsync).toContain('hub/new-home');
 });
 
 it.each([8080, 'http'])(
   'posts nothing while endpoints lag behind a renamed port with target %s',
   async (targetPort) => {
-    const scene = await start();
+    const scene = await start([hub('shop', withBackup())]);
     scene.put(service('shop', 'web', { tenant: 'shop', ports: [{ name: 'renamed', port: 80, targetPort }] }));
     await wait(MINUTE);
     scene.put(endpointSlice('shop', 'web', PODS.shop, { ports: [{ name: 'renamed', port: 8080 }] }));
@@ -131,23 +180,43 @@ describe('a ConfigMap that is deleted and created again', () => {
   });
 });
 
-it('posts Common together with the tenants that need it, once it has failed alone', async () => {
-  const using = (pool) => {
-    const body = tenant('shop');
-    body.shop.app.pool0_vs.pool = { use: `/Common/Shared/${pool}` };
-    return [hub('common', declaration(shared({ [pool]: { class: 'Pool' } }))), hub('shop', declaration(body))];
+describe('a shared object that is renamed', () => {
+  const user = (name, pool, more = {}) => {
+    const body = tenant(name);
+    Object.assign(body[name].app.pool0_vs, { pool: { use: `/Common/Shared/${pool}` }, ...more });
+    return hub(name, declaration(body));
   };
-  const scene = await start(using('before'));
-  // A device cannot remove a pool that a virtual server still uses.
-  scene.intercept(({ body = '' }) => {
-    if (body.includes('"after":') && !body.includes('"shop":'))
-      scene.appliance.inject({ name: 'tenant-failed', tenant: 'Common' });
+  const using = (pool) => [hub('common', declaration(shared({ [pool]: { class: 'Pool' } }))), user('shop', pool)];
+
+  async function rename(together = () => undefined, ...others) {
+    const scene = await start([...using('before'), own('blog')], (appliance) =>
+      appliance.missingObjects.add('/Common/gone'),
+    );
+    scene.intercept(({ body = '' }) => {
+      if (!body.includes('"after":')) return undefined;
+      if (body.includes('"shop":')) return together();
+      // A device cannot remove a pool that a virtual server still uses.
+      return scene.appliance.inject({ name: 'tenant-failed', tenant: 'Common' });
+    });
+    scene.put(...using('after'), ...others);
+    await wait(5 * MINUTE);
+    return scene;
+  }
+
+  it.each([
+    ['', [], []],
+    [', but not with an invalid one', [user('blog', 'after', { profileTCP: { bigip: '/Common/gone' } })], ['Rejected']],
+  ])('goes together with the tenants that use it%s', async (_, others, reasons) => {
+    const scene = await rename(undefined, ...others);
+    expect(scene.appliance.stored('shop').app.pool0_vs.pool.use).toBe('/Common/Shared/after');
+    expect(Object.keys(scene.appliance.stored('Common').Shared)).toEqual(['class', 'template', 'after']);
+    expect(scene.reasons()).toEqual(reasons);
   });
-  scene.put(...using('after'));
-  await wait(MINUTE);
-  expect(scene.appliance.stored('shop').app.pool0_vs.pool.use).toBe('/Common/Shared/after');
-  expect(Object.keys(scene.appliance.stored('Common').Shared)).toEqual(['class', 'template', 'after']);
-  expect(scene.reasons()).toEqual([]);
+
+  it('holds up no other tenant if that request keeps failing', async () => {
+    const scene = await rename(() => ({ status: 500, body: '{"code":500,"message":"crashed"}' }));
+    expect(await scene.promptChanges()).toBeGreaterThanOrEqual(10);
+  });
 });
 
 it('does not take a 500 for a post that changed nothing', async () => {
@@ -174,6 +243,20 @@ describe('other tenants stay prompt', () => {
     [
       'saves time out',
       (scene) => scene.intercept(({ url }) => (url.endsWith('/sys/config') ? new Promise(() => {}) : undefined)),
+    ],
+    [
+      "one's edit times out",
+      (scene) => {
+        scene.intercept(({ body }) => (body?.includes('pool1') ? new Promise(() => {}) : undefined));
+        scene.put(own('shop', { pools: 2 }));
+      },
+    ],
+    [
+      'partitions cannot be listed for a new one',
+      (scene) => {
+        scene.intercept(({ url }) => (url.includes('/auth/partition') ? { status: 500, body: '{}' } : undefined));
+        scene.put(own('news'));
+      },
     ],
   ])('while %s', async (_, fault) => {
     const scene = await start();
@@ -212,6 +295,18 @@ describe("someone else's work is not overwritten", () => {
     expect([scene.appliance.storedTenants(), scene.reasons()]).toEqual([[], ['AdoptionHeld']]);
   });
 
+  it('when they do so after a creation that got no reply and was then refused', async () => {
+    const scene = await start([own('shop')], (appliance) => {
+      appliance.inject('cut-before');
+      appliance.inject({ name: 'invalid-unnamed', tenant: 'shop' }, { times: Infinity });
+    });
+    scene.appliance.addHandMade('shop', { pools: { mine: ['10.9.0.1:80'] } });
+    scene.appliance.clearFaults();
+    scene.remove('shop');
+    await wait(10 * MINUTE);
+    expect(scene.appliance.tenants()).toEqual(['shop']);
+  });
+
   it('when they take over a Common that is no longer declared', async () => {
     const scene = await start([own('shop'), hub('common', declaration(shared({ ours: { class: 'Pool' } })))]);
     scene.remove('common');
@@ -244,6 +339,28 @@ it('withholds only the address that AS3 refuses, also in a route domain', async 
   await wait(5000);
   expect(scene.members()).toEqual([expect.stringMatching(/^10\.1\.0\.3/)]);
   expect(scene.reasons()).toEqual(['AddressConflict']);
+});
+
+it('shares the private nodes of an adopted tenant once it needs a node that is shared', async () => {
+  const local = (name, ...nodes) => [
+    service(name, 'web', {
+      tenant: name,
+      externalTrafficPolicy: 'Local',
+      ports: [{ name: 'http', port: 80, nodePort: 30080 }],
+    }),
+    endpointSlice(
+      name,
+      'web',
+      nodes.map((nodeName, at) => ({ address: PODS[name][at], nodeName })),
+    ),
+  ];
+  const nodes = [node('one', { address: '192.0.2.1' }), node('two', { address: '192.0.2.2' })];
+  const fromCis = tenant('shop', { servicePort: 30080, slot: { serverAddresses: ['192.0.2.1'] } });
+  const objects = [...nodes, ...local('shop', 'one'), ...local('blog', 'two'), own('shop'), own('blog')];
+  const scene = await start(objects, (appliance) => appliance.declare(fromCis));
+  scene.put(...local('shop', 'one', 'two'));
+  await wait(10_000);
+  expect([scene.members(), scene.reasons()]).toEqual([['192.0.2.1', '192.0.2.2'], []]);
 });
 
 it('saves within five minutes of a restart, in case its predecessor could not', async () => {

@@ -14,6 +14,7 @@ const OPTIONS = {
   memberType: 'auto',
   endpointSource: 'endpointslices',
   drain: true,
+  useNodeInternal: true,
   reservedPartitions: [],
   defaultRouteDomain: 0,
   deleteDelayMs: 10_000,

@@ -3,7 +3,7 @@ import { MEMBER_TYPES } from '../core/targets.ts';
 import { defaulted, optional, repeated, toggle } from './flag-table.ts';
 import * as parse from './values.ts';
 
-export const APPLIANCE_FLAGS = {
+const APPLIANCE_FLAGS = {
   'bigip-url': repeated('address', 'the appliance: host, host:port or https://host', parse.parseApplianceUrl),
   'credentials-directory': optional('dir', 'holds the files username, password and optionally url', parse.parseText),
   'bigip-username': optional('name', 'prefer the directory or BIGIP_USERNAME', parse.parseText),
@@ -14,7 +14,7 @@ export const APPLIANCE_FLAGS = {
   insecure: toggle("do not verify the appliance's certificate"),
 };
 
-export const CLUSTER_FLAGS = {
+const CLUSTER_FLAGS = {
   namespace: repeated('name', 'read hub ConfigMaps in this namespace', parse.parseNamespace),
   'namespace-label': optional('selector', 'read them in namespaces with these labels', parse.parseSelector),
   'all-namespaces': toggle('read them everywhere'),
@@ -42,7 +42,7 @@ export const TEMPLATE_FLAGS = {
   'pod-graceful-shutdown': toggle('keep terminating pods as disabled members until they are gone'),
 };
 
-export const SYNC_FLAGS = {
+const SYNC_FLAGS = {
   'owner-id': optional('text', 'marks tenants as ours (default: the UID of kube-system)', parse.parseText),
   'delete-delay': defaulted('seconds', 'wait before deleting an undeclared tenant', parse.parseSeconds, '10'),
   'max-deletions': defaulted(
@@ -60,7 +60,7 @@ export const SYNC_FLAGS = {
   'as3-post-delay': defaulted('seconds', 'least time between posts', parse.parseSeconds, '0'),
 };
 
-export const AVAILABILITY_FLAGS = {
+const AVAILABILITY_FLAGS = {
   'readiness-gate': toggle('set hubsync.io/load-balancer-ready on pods that list it as a gate'),
   'readiness-gate-timeout': defaulted(
     'seconds',
@@ -73,7 +73,7 @@ export const AVAILABILITY_FLAGS = {
   'leader-elect-name': defaulted('name', 'of the Lease', parse.parseName, 'hubsync'),
 };
 
-export const OPERATION_FLAGS = {
+const OPERATION_FLAGS = {
   'http-listen-address': defaulted(
     'host:port',
     'for probes, metrics and status',
@@ -100,7 +100,7 @@ export const AGENT_FLAGS = {
   ...OPERATION_FLAGS,
 };
 
-export const OUTPUT_FLAGS = { output: defaulted('format', 'text or json', parse.oneOf(['text', 'json']), 'text') };
+const OUTPUT_FLAGS = { output: defaulted('format', 'text or json', parse.oneOf(['text', 'json']), 'text') };
 
 export const DIFF_FLAGS = {
   live: toggle('also ask AS3 for a dry run, which finds edits made by hand'),

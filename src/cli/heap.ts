@@ -1,5 +1,5 @@
 // V8's defaults spend memory on throughput that a mostly idle agent has no use for. Set here, rather than on Node's
-// command line, these hold however the program is started. docs/performance.md has what they save.
+// command line, these hold however the program is started.
 import { setFlagsFromString } from 'node:v8';
 
 export function keepHeapSmall(): void {
@@ -8,4 +8,5 @@ export function keepHeapSmall(): void {
   // The young generation would grow to 64 MiB, and the old one to four times what is live.
   setFlagsFromString('--semi-space-growth-factor=1');
   setFlagsFromString('--heap-growing-percent=30');
+  setFlagsFromString('--optimize-for-size');
 }

@@ -9,7 +9,7 @@ export interface Queued {
   action: Action;
   /** When the oldest change that it carries was seen. */
   since: number;
-  /** Only actions of one group share a request. Suspects of a refusal get groups of their own. */
+  /** Only actions of one group share a request: usually 0, another for suspects of a refusal, negative if alone. */
   group: number;
   lockKey: string | undefined;
   /** An edit that goes with Common's, because that has failed alone. */

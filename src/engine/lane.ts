@@ -120,39 +120,22 @@ export class Lane {
 
   /** The actions that can go out, each planned from the present state. */
   queued(): Queued[] {
-    this.#planIfDirty('Common');
-    const common = this.#tenants.get('Common');
-    // A shared object cannot go while tenants use it, nor can they move to its successor before Common has that.
-    const reunion = Boolean(common?.failedOnDevice && common.plan.action?.edit);
-    for (const memory of reunion ? this.#tenants.values() : []) {
-      if (memory.plan.action?.edit || !memory.retryNow()) continue;
-      this.touch(memory.tenant);
-      this.#planIfDirty(memory.tenant);
-    }
+    const together = this.#prepareJointRequest();
     for (const { tenant, plan } of [...this.#queue]) {
       if (plan.action?.change.added.some((member) => this.inventory.nodeHolder(tenant, member))) this.touch(tenant);
       this.#planIfDirty(tenant);
     }
     // Planning one tenant can overturn an earlier one's plan, as when a deletion turns out to be one of too many.
     const ready = [...this.#queue].filter(({ tenant }) => !this.#dirty.has(tenant));
-    const commonIsComing =
-      common?.plan.state === 'waiting' && common.plan.problems.length === 0 && !this.inventory.get('Common');
+    const common = this.#tenants.get('Common')?.plan;
+    const commonIsComing = common?.state === 'waiting' && common.problems.length === 0 && !this.inventory.get('Common');
     return ready.flatMap((memory, index) => {
-      const { tenant, plan, since = 0 } = memory;
+      const { tenant, plan, since = 0, spoilsCommon } = memory;
       const { action } = plan;
-      if (!action || (commonIsComing && usesCommon(action))) {
-        return [];
-      }
-      const [group, lockKey] = [memory.groupOf(action) ?? -1 - index, this.inventory.lockKey(tenant)];
-      return [
-        {
-          action,
-          since,
-          group,
-          lockKey,
-          joinsCommon: reunion && action.edit && memory.spoilsCommon !== action.template?.digest && usesCommon(action),
-        },
-      ];
+      if (!action || (commonIsComing && usesCommon(action))) return [];
+      const joinsCommon = together && action.edit && spoilsCommon !== action.template?.digest && usesCommon(action);
+      const group = memory.groupOf(action) ?? -1 - index;
+      return [{ action, since, group, joinsCommon, lockKey: this.inventory.lockKey(tenant) }];
     });
   }
 
@@ -199,6 +182,22 @@ export class Lane {
       problems: plan.problems,
     }));
     return statuses.sort((a, b) => compareText(a.tenant, b.tenant));
+  }
+
+  /**
+   * A shared object cannot go while tenants use it, nor can they move to its successor before Common has that. So when
+   * Common's edit has failed alone and is due again, the edits that were refused meanwhile become due with it.
+   */
+  #prepareJointRequest(): boolean {
+    this.#planIfDirty('Common');
+    const common = this.#tenants.get('Common');
+    if (!common?.failedOnDevice || !common.plan.action?.edit) return false;
+    for (const memory of this.#tenants.values()) {
+      if (memory.plan.action?.edit || !memory.retryNow()) continue;
+      this.touch(memory.tenant);
+      this.#planIfDirty(memory.tenant);
+    }
+    return true;
   }
 
   #planIfDirty(tenant: string): void {

@@ -2,7 +2,7 @@
 import { destination, pino, stdTimeFunctions, type Logger } from 'pino';
 import { printable } from '../util/text.ts';
 
-export function readableLine(json: string): string {
+function readableLine(json: string): string {
   const { time, level, msg, ...fields } = JSON.parse(json) as Record<string, unknown>;
   const pairs = Object.entries(fields).map(
     ([key, value]) => `${key}=${typeof value === 'string' ? value : JSON.stringify(value)}`,

@@ -23,8 +23,6 @@ export interface Partition {
   readonly pools: ReadonlyMap<string, readonly Member[]>;
 }
 
-export const EMPTY_PARTITION: Partition = { objects: new Map(), pools: new Map() };
-
 export const MEMBER_DEFAULTS = { adminState: 'enable', priorityGroup: 0, ratio: 1, connectionLimit: 0 };
 
 export function memberName({ node, address, port }: Member): string {

@@ -278,6 +278,7 @@ describe.concurrent('pods are watched', () => {
     const agent = await stage.startSynced();
     await agent.until(() => podWatches(stage).length >= 2);
     test.expect(podWatches(stage)).toEqual(['/api/v1/namespaces/other/pods', '/api/v1/namespaces/shop/pods']);
+    stage.kube.remove('Service', 'shop', 'web');
     stage.apply(hubFor('shop', { namespaces: 'other' }));
     await agent.until(() => podWatches(stage).join() === '/api/v1/namespaces/other/pods');
     test.expect(stage.gate('elsewhere')).toBeUndefined();

@@ -90,7 +90,8 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# No CPU limit: throttling would delay the removal of dead members.
+# The requests fit 2,000 pools at 20 changes a second, and the limit is over twice the peak at 10,000 pools; see
+# docs/performance.md. No CPU limit: throttling would delay the removal of dead members.
 resources:
   requests:
     cpu: 50m

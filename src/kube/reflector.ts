@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { child, listOf, parseObject, type JsonObject } from '../core/json.ts';
 import type { Sink, WatchSpec } from '../engine/ports.ts';
 import { messageOf } from '../util/text.ts';
-import { Alarm, backoffMs } from '../util/time.ts';
+import { Alarm, backoffMs, sleep } from '../util/time.ts';
 import { ApiError, call, MAX_REPLY_BYTES, pathTo, problemFrom, statusOf, type Api } from './api.ts';
 import { nameOf, type RawObject, type Resource } from './records.ts';
 
@@ -17,6 +17,11 @@ const CONFIGMAP_PAGE_SIZE = 50;
 const WATCH_SECONDS = 300;
 /** A resumed watch that lasts this long has caught up; an empty one that ends sooner has failed. */
 const STEADY_MS = 1000;
+/**
+ * The server ends a watch after an error event, and is given this long to do so. Resetting a thousand such streams
+ * instead, as after its restart, stalls their HTTP/2 connection until a ping fails.
+ */
+const LINGER_MS = 100;
 const STARTING_REFUSALS = 3;
 
 export interface ReflectorOptions {
@@ -157,7 +162,12 @@ export class Reflector {
       let pending = '';
       for await (const chunk of chunks) {
         signal.throwIfAborted();
-        pending = this.#consume(task, pending, decoder.write(chunk));
+        try {
+          pending = this.#consume(task, pending, decoder.write(chunk));
+        } catch (error) {
+          if (error instanceof ApiError) await sleep(LINGER_MS, signal);
+          throw error;
+        }
       }
     } finally {
       clearTimeout(timer);

@@ -1,5 +1,5 @@
 // The engine's LoadBalancer, on AS3 and a few iControl REST reads.
-import type { Footprint } from '../core/adoption.ts';
+import type { PartitionContents } from '../core/plan/adoption.ts';
 import { child, childrenOfClass, isObject, listOf, type JsonObject } from '../core/json.ts';
 import { ApplianceFault, type LoadBalancer } from '../engine/ports.ts';
 import { messageOf } from '../util/text.ts';
@@ -42,7 +42,7 @@ export class As3 implements LoadBalancer {
     return new Set(names.filter((name) => typeof name === 'string'));
   }
 
-  async survey(tenant: string): Promise<Footprint> {
+  async survey(tenant: string): Promise<PartitionContents> {
     const filter = `$filter=${encodeURIComponent(`partition eq ${tenant}`)}`;
     const virtuals = await this.#items(`/mgmt/tm/ltm/virtual?${filter}`);
     const pools = await this.#items(`/mgmt/tm/ltm/pool?${filter}`);

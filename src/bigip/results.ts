@@ -56,7 +56,7 @@ export function readResult(reply: Reply, request: JsonObject): PostResult & { wo
     if (!failed) {
       const changed = own.some(({ message }) => message !== 'no change');
       tenants.set(tenant, { kind: 'applied', changed, lockKey: lockKeyOf(child(child(json, 'declaration'), tenant)) });
-    } else if (textOf(failed).includes('does not match the hash')) tenants.set(tenant, { kind: 'outdated' });
+    } else if (textOf(failed).includes('does not match the hash')) tenants.set(tenant, { kind: 'lockKeyRefused' });
     else tenants.set(tenant, { kind: 'failed', message: scrub(textOf(failed), request) });
   }
   const timed = results.every(({ runTime }) => typeof runTime === 'number');

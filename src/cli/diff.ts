@@ -1,8 +1,8 @@
 // `hubsync diff`: what the agent would do, tenant by tenant. It writes nothing.
-import { buildRequest, chooseBatch, type Queued } from '../core/batch.ts';
+import { buildRequest, chooseBatch, type Queued } from '../core/batch/batch.ts';
 import { compareTenants, type Difference } from '../core/compare.ts';
-import { markerOf } from '../core/marker.ts';
-import type { Action } from '../core/plan.ts';
+import { markerOf } from '../core/plan/marker.ts';
+import type { Action } from '../core/plan/plan.ts';
 import { describeProblem, type Problem } from '../core/problem.ts';
 import { Engine, type Preview } from '../engine/engine.ts';
 import { compareText } from '../util/text.ts';

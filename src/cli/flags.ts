@@ -1,5 +1,5 @@
 // Every flag that hubsync acts on. docs/flags.md describes them.
-import { MEMBER_TYPES } from '../core/targets.ts';
+import { MEMBER_TYPES } from '../core/resolve/targets.ts';
 import { defaulted, optional, repeated, toggle } from './flag-table.ts';
 import * as parse from './values.ts';
 

@@ -4,7 +4,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { isObject, type Json } from '../core/json.ts';
-import { parseManifestText } from '../core/read/text.ts';
+import { parseManifestText } from '../core/template/read/text.ts';
 import { messageOf } from '../util/text.ts';
 import { UsageError } from './values.ts';
 

@@ -1,10 +1,10 @@
 // `hubsync render`: the agent's engine, run on files and against an appliance that holds nothing.
-import { buildRequest, envelopeOf } from '../core/batch.ts';
+import { buildRequest, envelopeOf } from '../core/batch/batch.ts';
 import { child, type JsonObject } from '../core/json.ts';
-import { withoutMarker } from '../core/marker.ts';
-import type { Action } from '../core/plan.ts';
+import { withoutMarker } from '../core/plan/marker.ts';
+import type { Action } from '../core/plan/plan.ts';
 import { describeProblem } from '../core/problem.ts';
-import { wantsSave } from '../core/template.ts';
+import { wantsSave } from '../core/template/template.ts';
 import { Engine } from '../engine/engine.ts';
 import type { LoadBalancer } from '../engine/ports.ts';
 import { ManifestCluster } from '../kube/manifest-cluster.ts';

@@ -1,9 +1,9 @@
 // The differences in meaning between two versions of a tenant, with secrets masked.
 import { canonical } from './digest.ts';
 import { isObject, type Json, type JsonObject } from './json.ts';
-import { diffMembers, nameOf, type Member } from './members.ts';
+import { diffMembers, memberName, type Member } from './members.ts';
 import { isRewritten } from './secrets.ts';
-import { poolsOf, withPools } from './template.ts';
+import { poolsOf, withPools } from './template/template.ts';
 
 /** A missing side means that the thing is added or removed. */
 export interface Difference {
@@ -63,8 +63,10 @@ function leavesOf(tenant: JsonObject | undefined): Map<string, Leaf> {
 }
 
 function describe(member: Member): string {
-  const traits = SECRET_VALUE.test(member.traits) || member.entry.metadata ? MASK : member.traits;
-  return [nameOf(member), ...(member.shared ? ['shared'] : []), ...(traits === '{}' ? [] : [traits])].join(' ');
+  const attributes = SECRET_VALUE.test(member.attributes) || member.entry.metadata ? MASK : member.attributes;
+  return [memberName(member), ...(member.shared ? ['shared'] : []), ...(attributes === '{}' ? [] : [attributes])].join(
+    ' ',
+  );
 }
 
 export function compareTenants(from: JsonObject | undefined, to: JsonObject | undefined): Difference[] {

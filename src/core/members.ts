@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { canonical } from './digest.ts';
 import { isObject, listOf, type Json, type JsonObject } from './json.ts';
 import { isRewritten } from './secrets.ts';
-import { poolsOf } from './template.ts';
+import { poolsOf } from './template/template.ts';
 
 export interface Member {
   pool: string;
@@ -15,7 +15,7 @@ export interface Member {
   shared: boolean;
   enabled: boolean;
   /** Its other properties, canonical and without defaults. A change in them is an edit. */
-  traits: string;
+  attributes: string;
   entry: JsonObject;
   /** Its item in the entry's `serverAddresses` or `servers`. */
   item: Json | undefined;
@@ -59,15 +59,15 @@ function itemsOf(entry: JsonObject): Json[] {
 export function membersOf(pool: string, entries: JsonObject[], tenant: JsonObject | undefined): Map<string, Member> {
   const members = new Map<string, Member>();
   for (const entry of entries) {
-    const isTrait = ([key, value]: [string, Json]): boolean =>
+    const isAttribute = ([key, value]: [string, Json]): boolean =>
       !IDENTITY.has(key) && value !== null && DEFAULTS.get(key) !== value;
-    const traits = canonical(Object.fromEntries(Object.entries(entry).filter(isTrait)), isRewritten);
+    const attributes = canonical(Object.fromEntries(Object.entries(entry).filter(isAttribute)), isRewritten);
     const [port, shared] = [Number(entry.servicePort), entry.shareNodes === true];
     const enabled = (entry.adminState ?? 'enable') === 'enable';
     const routeDomain = Number(entry.routeDomain ?? routeDomainOf(tenant));
     const add = (name: string, node?: string, item?: Json): void => {
       const key = `${name} ${port}${shared ? ' shared' : ''}`;
-      members.set(key, { pool, key, node, port, shared, enabled, traits, entry, item });
+      members.set(key, { pool, key, node, port, shared, enabled, attributes, entry, item });
     };
     for (const item of itemsOf(entry)) {
       const node = nodeOf(item, routeDomain);
@@ -104,15 +104,15 @@ export function nodesOf(tenant: JsonObject | undefined): Map<string, boolean> {
 
 /** The usual pool is one entry of sorted addresses, of which a change leaves thousands as they are at either end. */
 function withoutCommonEnds(was: JsonObject[], is: JsonObject[]): [JsonObject[], JsonObject[]] {
-  const [{ serverAddresses: before, ...traits } = {}, { serverAddresses: after, ...same } = {}] = [was[0], is[0]];
-  if (was.length !== 1 || is.length !== 1 || !isDeepStrictEqual(traits, same)) return [was, is];
+  const [{ serverAddresses: before, ...attributes } = {}, { serverAddresses: after, ...same } = {}] = [was[0], is[0]];
+  if (was.length !== 1 || is.length !== 1 || !isDeepStrictEqual(attributes, same)) return [was, is];
   const [old, next] = [listOf(before), listOf(after)];
   const most = Math.min(old.length, next.length);
   let [head, tail] = [0, 0];
   while (head < most && old[head] === next[head]) head++;
   while (tail < most - head && old.at(-1 - tail) === next.at(-1 - tail)) tail++;
   const middle = (addresses: Json[]): JsonObject[] => [
-    { ...traits, serverAddresses: addresses.slice(head, addresses.length - tail) },
+    { ...attributes, serverAddresses: addresses.slice(head, addresses.length - tail) },
   ];
   return [middle(old), middle(next)];
 }
@@ -130,7 +130,7 @@ export function diffMembers(from: JsonObject | undefined, to: JsonObject | undef
     for (const member of membersOf(pool, is, to).values()) {
       const old = left.get(member.key);
       if (!old) change.added.push(member);
-      else if (old.traits !== member.traits) change.edited.push({ from: old, to: member });
+      else if (old.attributes !== member.attributes) change.edited.push({ from: old, to: member });
       left.delete(member.key);
     }
     for (const member of left.values()) change.removed.push(member);
@@ -138,7 +138,7 @@ export function diffMembers(from: JsonObject | undefined, to: JsonObject | undef
   return change;
 }
 
-export function nameOf({ node, key, port }: Member): string {
+export function memberName({ node, key, port }: Member): string {
   if (node === undefined) return key;
   return node.includes(':') ? `[${node}]:${port}` : `${node}:${port}`;
 }

@@ -33,7 +33,7 @@ export const REASONS = [
 export type Reason = (typeof REASONS)[number];
 
 /** Whether a slot has no Service to be filled from, as opposed to a Service without pods. */
-export function isUnfed(reason: Reason): boolean {
+export function isUnresolved(reason: Reason): boolean {
   return reason === 'NoService' || reason === 'NoPortMatch' || reason === 'NoNodePort';
 }
 

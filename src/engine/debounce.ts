@@ -1,4 +1,4 @@
-// A debounce that grows with the appliance's reply time and cannot be starved.
+// A debounce that grows with the appliance's reply time and cannot be disconnected.
 import pDebounce from 'p-debounce';
 
 /** Waiting is cheap beside a slow appliance, and saves it whole requests. */

@@ -1,18 +1,18 @@
 // Wires the hub, the cache and one lane per appliance together, and answers for their state.
-import type { Stored } from '../core/marker.ts';
-import type { Plan } from '../core/plan.ts';
-import type { MemberOptions } from '../core/targets.ts';
+import type { Stored } from '../core/plan/marker.ts';
+import type { Plan } from '../core/plan/plan.ts';
+import type { MemberOptions } from '../core/resolve/targets.ts';
 import { messageOf } from '../util/text.ts';
 import { sleep } from '../util/time.ts';
-import { Cache } from './cache.ts';
-import type { DeletionOptions } from './deletions.ts';
-import { Delivery, type DeliveryOptions } from './delivery.ts';
-import { Gate, type GateContext } from './gate.ts';
-import { Hub, type HubOptions } from './hub.ts';
-import { Lane } from './lane.ts';
+import { Listers } from './informers/listers.ts';
+import type { DeletionOptions } from './appliance/deletions.ts';
+import { As3Writer, type DeliveryOptions } from './appliance/as3-writer.ts';
+import { Gate, type GateContext } from './readiness-gate.ts';
+import { Hub, type HubOptions } from './informers/hub.ts';
+import { Reconciler } from './appliance/reconciler.ts';
 import type { Cluster, Leadership, LoadBalancer, Reporter, Status } from './ports.ts';
 import { ProblemBoard } from './problems.ts';
-import { Watches } from './watches.ts';
+import { Informers } from './informers/informer.ts';
 
 export interface EngineOptions extends HubOptions, MemberOptions, DeletionOptions, DeliveryOptions {
   nodeSelector: string | undefined;
@@ -40,16 +40,16 @@ export class Engine {
   readonly problems: ProblemBoard;
   readonly hub: Hub;
   readonly #context: GateContext & { options: EngineOptions };
-  readonly #watches: Watches;
-  readonly #deliveries: Delivery[];
+  readonly #informers: Informers;
+  readonly #deliveries: As3Writer[];
 
   constructor(options: EngineOptions, { cluster, balancers, reporter, leadership = SOLE_WRITER }: Ports) {
     const problems = (this.problems = new ProblemBoard(reporter));
-    const watches = (this.#watches = new Watches(cluster, reporter, problems));
-    const hub = (this.hub = new Hub(options, watches, problems));
-    const cache = new Cache(watches, options.nodeSelector);
-    const context = (this.#context = { hub, cache, problems, reporter, options, cluster, leadership });
-    this.#deliveries = balancers.map((balancer) => new Delivery(balancer, new Lane(context), context));
+    const informers = (this.#informers = new Informers(cluster, reporter, problems));
+    const hub = (this.hub = new Hub(options, informers, problems));
+    const listers = new Listers(informers, options.nodeSelector);
+    const context = (this.#context = { hub, listers, problems, reporter, options, cluster, leadership });
+    this.#deliveries = balancers.map((balancer) => new As3Writer(balancer, new Reconciler(context), context));
     hub.onChange = (tenants) => {
       for (const { lane } of this.#deliveries) lane.hubChanged(tenants);
     };
@@ -57,13 +57,13 @@ export class Engine {
 
   /** Keeps the appliances in step until `signal` aborts, then lets the requests under way end. */
   async run(signal: AbortSignal): Promise<void> {
-    const { cache, cluster, leadership } = this.#context;
+    const { listers, cluster, leadership } = this.#context;
     const gate = new Gate(this.#context, this.#deliveries);
-    cache.onGated = () => gate.alarm.ring();
-    for (const { lane, alarm } of this.#deliveries) {
+    listers.onGated = () => gate.wakeUp.notify();
+    for (const { lane, wakeUp } of this.#deliveries) {
       lane.onPlanned = () => {
-        alarm.ring();
-        gate.alarm.ring();
+        wakeUp.notify();
+        gate.wakeUp.notify();
       };
       leadership.onChange(lane.onPlanned);
     }
@@ -118,7 +118,7 @@ export class Engine {
       leader,
       leaderName: this.#context.leadership.leaderName?.(),
       missing: this.missing(),
-      watches: this.#watches.counts(),
+      watches: this.#informers.counts(),
       problems: this.problems.all(),
       appliances: this.#deliveries.map((delivery) => ({
         appliance: delivery.balancer.name,
@@ -136,7 +136,7 @@ export class Engine {
         .all()
         .find(({ reason, tenant }) => reason === 'ApiServerUnavailable' || (reason === 'Forbidden' && !tenant));
       if (fatal) throw new Error(fatal.message);
-      const syncing = Object.values(this.#watches.counts()).some((count) => count.syncing > 0);
+      const syncing = Object.values(this.#informers.counts()).some((count) => count.syncing > 0);
       if (!syncing && this.hub.owner !== undefined) {
         if (this.#deliveries.every(({ lane }) => lane.isClean())) return;
         for (const { lane } of this.#deliveries) await lane.flush();
@@ -146,10 +146,10 @@ export class Engine {
 
   #stop(): void {
     for (const { lane } of this.#deliveries) lane.stop();
-    this.#watches.closeAll();
+    this.#informers.closeAll();
   }
 }
 
-function isUp({ lane, outage }: Delivery): boolean {
+function isUp({ lane, outage }: As3Writer): boolean {
   return lane.inventory.known && !outage;
 }

@@ -1,11 +1,11 @@
 // The engine's only ways to the outside.
-import type { Footprint } from '../core/adoption.ts';
+import type { PartitionContents } from '../core/plan/adoption.ts';
 import type { JsonObject } from '../core/json.ts';
-import type { Action, State } from '../core/plan.ts';
+import type { Action, State } from '../core/plan/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import type { Kind, Named, Pod, Records } from '../core/records.ts';
-import type { PoolReport } from '../core/render.ts';
-import type { Lookup } from '../core/template.ts';
+import type { PoolReport } from '../core/resolve/render.ts';
+import type { Lookup } from '../core/template/template.ts';
 
 export interface WatchSpec<K extends Kind = Kind> {
   kind: K;
@@ -15,7 +15,7 @@ export interface WatchSpec<K extends Kind = Kind> {
   labelSelector?: string | undefined;
 }
 
-export interface Sink<T> {
+export interface Store<T> {
   /** A complete list. The watch is up to date from here on. */
   replace(records: T[]): void;
   put(record: T): void;
@@ -32,8 +32,8 @@ export interface GateCondition {
 }
 
 export interface Cluster {
-  /** Feeds `sink`, retrying for ever, until `signal` aborts. */
-  watch<K extends Kind>(spec: WatchSpec<K>, sink: Sink<Records[K]>, signal: AbortSignal): void;
+  /** Feeds `store`, retrying for ever, until `signal` aborts. */
+  watch<K extends Kind>(spec: WatchSpec<K>, store: Store<Records[K]>, signal: AbortSignal): void;
   clusterId(): Promise<string | Problem>;
   setGate(pod: Pod, condition: GateCondition): Promise<Problem | undefined>;
 }
@@ -52,7 +52,7 @@ export class ApplianceFault extends Error {
 export type TenantResult =
   | { kind: 'applied'; changed: boolean; lockKey: string | undefined }
   /** Someone else wrote the tenant since it was read. */
-  | { kind: 'outdated' }
+  | { kind: 'lockKeyRefused' }
   | { kind: 'failed'; message: string };
 
 export type PostResult =
@@ -70,7 +70,7 @@ export interface LoadBalancer {
   read(): Promise<Map<string, JsonObject>>;
   partitions(): Promise<Set<string>>;
   /** The virtual servers and pools that the device has where this tenant would go. */
-  survey(tenant: string): Promise<Footprint>;
+  survey(tenant: string): Promise<PartitionContents>;
   /**
    * `mayWrite` is asked last thing before the request leaves. `workMs` is the part of the time that the appliance spent
    * on the tenants themselves, if it says.

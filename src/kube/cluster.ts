@@ -2,8 +2,8 @@
 import { child } from '../core/json.ts';
 import type { Problem } from '../core/problem.ts';
 import { GATE_CONDITION, parseId, type Kind, type Pod, type Records } from '../core/records.ts';
-import type { MemberOptions } from '../core/targets.ts';
-import type { Cluster, GateCondition, Sink, WatchSpec } from '../engine/ports.ts';
+import type { MemberOptions } from '../core/resolve/targets.ts';
+import type { Cluster, GateCondition, Store, WatchSpec } from '../engine/ports.ts';
 import { call, pathTo, problemFrom, statusOf, type Api } from './api.ts';
 import { resourcesFor } from './records.ts';
 import type { Reflector } from './reflector.ts';
@@ -19,8 +19,8 @@ export class KubeCluster implements Cluster {
     this.#resources = resourcesFor(endpointSource);
   }
 
-  watch<K extends Kind>(spec: WatchSpec<K>, sink: Sink<Records[K]>, signal: AbortSignal): void {
-    void this.#reflector.run(this.#resources[spec.kind], spec, sink, signal);
+  watch<K extends Kind>(spec: WatchSpec<K>, store: Store<Records[K]>, signal: AbortSignal): void {
+    void this.#reflector.run(this.#resources[spec.kind], spec, store, signal);
   }
 
   async clusterId(): Promise<string | Problem> {

@@ -1,7 +1,7 @@
 // Writes problems as Kubernetes Events: one Event per problem and object, at a bounded rate, and never in the sync's way.
 import { hash } from 'node:crypto';
 import type { ObjectRef, Problem } from '../core/problem.ts';
-import { Alarm, sleep } from '../util/time.ts';
+import { Signal, sleep } from '../util/time.ts';
 import { call, pathTo, statusOf, type Api } from './api.ts';
 
 /** Problems that clear sooner, as while an application is being applied, are not worth an Event. */
@@ -36,7 +36,7 @@ export class EventWriter {
   readonly #options: EventOptions;
   /** By the Event's name, which is derived from its content. */
   readonly #entries = new Map<string, Entry>();
-  readonly #alarm = new Alarm();
+  readonly #wakeUp = new Signal();
 
   constructor(api: Api, options: EventOptions) {
     this.#api = api;
@@ -45,7 +45,7 @@ export class EventWriter {
 
   /** Call when leadership changes. */
   wake(): void {
-    this.#alarm.ring();
+    this.#wakeUp.notify();
   }
 
   report({ reason, message, configMap, tenant, pool, appliance, cause }: Problem, active: boolean): void {
@@ -85,7 +85,7 @@ export class EventWriter {
       }
       const waitMs = next && this.#options.isLeader() ? next[1].dueAt - performance.now() : REFRESH_MS;
       if (next && waitMs <= 0) await this.#send(...next);
-      else await this.#alarm.wait(signal, waitMs);
+      else await this.#wakeUp.wait(signal, waitMs);
       await sleep(GAP_MS, signal);
     }
   }
@@ -103,7 +103,7 @@ export class EventWriter {
     entry.dueAt = active
       ? Math.max(performance.now() + SETTLE_MS, entry.sentAt + REPEAT_MS)
       : entry.sentAt + REFRESH_MS;
-    this.#alarm.ring();
+    this.#wakeUp.notify();
   }
 
   async #send(name: string, entry: Entry): Promise<void> {

@@ -3,9 +3,9 @@ import { child, type JsonObject } from '../core/json.ts';
 import type { Problem } from '../core/problem.ts';
 import type { Named } from '../core/records.ts';
 import type { Leadership } from '../engine/ports.ts';
-import { Alarm } from '../util/time.ts';
+import { Signal } from '../util/time.ts';
 import { call, pathTo, problemFrom, statusOf, type Api } from './api.ts';
-import { nameOf } from './records.ts';
+import { toNamed } from './records.ts';
 import type { Reflector } from './reflector.ts';
 
 const LEASE_SECONDS = 15;
@@ -13,7 +13,7 @@ const LEASE_SECONDS = 15;
 const RENEW_DEADLINE_MS = 10_000;
 const RETRY_MS = 2000;
 const REQUEST_TIMEOUT_MS = 5000;
-const LEASES = { kind: 'Lease', prefix: '/apis/coordination.k8s.io/v1', plural: 'leases', decode: nameOf };
+const LEASES = { kind: 'Lease', prefix: '/apis/coordination.k8s.io/v1', plural: 'leases', decode: toNamed };
 
 export interface LeaseOptions extends Named {
   identity: string;
@@ -51,10 +51,10 @@ export class LeaseElector implements Leadership {
   /** Competes until `signal` aborts, and then releases the lease. */
   async run(reflector: Reflector, signal: AbortSignal): Promise<void> {
     const { namespace, name, onProblem } = this.#options;
-    const alarm = new Alarm();
+    const wakeUp = new Signal();
     // Polling alone would delay a hand-over by up to a retry period. If the watch fails, polling is what is left.
     const wake = (): void => {
-      if (this.term() === undefined) alarm.ring();
+      if (this.term() === undefined) wakeUp.notify();
     };
     const ignore = (): void => undefined;
     void reflector.run(
@@ -79,7 +79,7 @@ export class LeaseElector implements Leadership {
         announced = this.term();
         for (const listener of this.#listeners) listener();
       }
-      await alarm.wait(signal, waitMs);
+      await wakeUp.wait(signal, waitMs);
     }
     await this.#release();
   }

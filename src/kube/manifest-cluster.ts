@@ -1,7 +1,7 @@
 // The engine's Cluster, on manifests from files.
 import { child, isObject, listOf, type Json, type JsonObject } from '../core/json.ts';
 import { idOf, type Kind, type Named, type Records } from '../core/records.ts';
-import type { Cluster, Sink, WatchSpec } from '../engine/ports.ts';
+import type { Cluster, Store, WatchSpec } from '../engine/ports.ts';
 import { MultiMap } from '../util/multimap.ts';
 import { resourcesFor, type Resource } from './records.ts';
 
@@ -54,13 +54,13 @@ export class ManifestCluster implements Cluster {
     for (const record of this.#legacy.values()) this.#put('endpoints', record);
   }
 
-  watch<K extends Kind>({ kind, namespace, name }: WatchSpec<K>, sink: Sink<Records[K]>): void {
+  watch<K extends Kind>({ kind, namespace, name }: WatchSpec<K>, store: Store<Records[K]>): void {
     const records = this.#records.get(kind) ?? new Map<string, Named>();
     const ids = namespace ? this.#byNamespace.get(`${kind} ${namespace}`) : records.keys();
     const found = [...ids]
       .flatMap((id) => records.get(id) ?? [])
       .filter((record) => (name ?? record.name) === record.name);
-    queueMicrotask(() => sink.replace(found as Records[K][]));
+    queueMicrotask(() => store.replace(found as Records[K][]));
   }
 
   clusterId(): Promise<string> {

@@ -50,7 +50,7 @@ export function resourcesFor(endpointSource: 'endpointslices' | 'endpoints'): { 
     decode,
   });
   return {
-    namespaces: core('Namespace', 'namespaces', nameOf),
+    namespaces: core('Namespace', 'namespaces', toNamed),
     configmaps: core('ConfigMap', 'configmaps', toConfigMap),
     services: core('Service', 'services', toService),
     pods: core('Pod', 'pods', toPod),
@@ -62,7 +62,7 @@ export function resourcesFor(endpointSource: 'endpointslices' | 'endpoints'): { 
   };
 }
 
-export function nameOf({ metadata }: RawObject): Named {
+export function toNamed({ metadata }: RawObject): Named {
   return { namespace: metadata?.namespace ?? '', name: metadata?.name ?? '' };
 }
 

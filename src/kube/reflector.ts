@@ -1,12 +1,12 @@
-// Keeps a sink in step with one collection: list, watch, resume, and relist when the server has forgotten.
+// Keeps a store in step with one collection: list, watch, resume, and relist when the server has forgotten.
 import { StringDecoder } from 'node:string_decoder';
 import pLimit from 'p-limit';
 import { child, listOf, parseObject, type JsonObject } from '../core/json.ts';
-import type { Sink, WatchSpec } from '../engine/ports.ts';
+import type { Store, WatchSpec } from '../engine/ports.ts';
 import { messageOf } from '../util/text.ts';
-import { Alarm, backoffMs, sleep } from '../util/time.ts';
+import { Signal, backoffMs, sleep } from '../util/time.ts';
 import { ApiError, call, MAX_REPLY_BYTES, pathTo, problemFrom, statusOf, type Api } from './api.ts';
-import { nameOf, type RawObject, type Resource } from './records.ts';
+import { toNamed, type RawObject, type Resource } from './records.ts';
 
 /** Hundreds at once draw 429s. */
 const CONCURRENT_REQUESTS = 16;
@@ -32,7 +32,7 @@ export interface ReflectorOptions {
 interface Task<T> {
   resource: Resource<T>;
   spec: Omit<WatchSpec, 'kind'>;
-  sink: Sink<T>;
+  store: Store<T>;
   signal: AbortSignal;
   /** Where to resume; undefined calls for a list. */
   version: string | undefined;
@@ -50,19 +50,19 @@ export class Reflector {
   readonly #lists = pLimit(CONCURRENT_REQUESTS);
   readonly #openings = pLimit(CONCURRENT_REQUESTS);
   /** Wakes the watches that wait because the server could not be reached. */
-  readonly #unreached = new Set<Alarm>();
+  readonly #unreached = new Set<Signal>();
 
   constructor(api: Api, options: ReflectorOptions = {}) {
     this.#api = api;
     this.#options = options;
   }
 
-  /** Retries for ever. The sink hears nothing after `signal` aborts. */
-  async run<T>(resource: Resource<T>, spec: Task<T>['spec'], sink: Sink<T>, signal: AbortSignal): Promise<void> {
+  /** Retries for ever. The store hears nothing after `signal` aborts. */
+  async run<T>(resource: Resource<T>, spec: Task<T>['spec'], store: Store<T>, signal: AbortSignal): Promise<void> {
     const task: Task<T> = {
       resource,
       spec,
-      sink,
+      store,
       signal,
       version: undefined,
       failures: 0,
@@ -82,7 +82,7 @@ export class Reflector {
   }
 
   async #recover<T>(task: Task<T>, error: unknown): Promise<void> {
-    const { resource, spec, sink, signal } = task;
+    const { resource, spec, store, signal } = task;
     const status = statusOf(error);
     if (status === 410 || (error instanceof ApiError && /too large resource version/i.test(error.message))) {
       task.version = undefined;
@@ -99,19 +99,19 @@ export class Reflector {
       const hint = resource.plural === 'endpointslices' ? ', or pass --endpoint-source=endpoints' : '';
       const chart = spec.namespace && resource.plural !== 'configmaps' ? ' (in the chart: rbac.serviceNamespaces)' : '';
       const cause = status === 403 && !forbidden ? messageOf(error) : error;
-      sink.failed(problemFrom(cause, `list and watch on ${resource.plural} ${where}${chart}${hint}`));
+      store.failed(problemFrom(cause, `list and watch on ${resource.plural} ${where}${chart}${hint}`));
     }
     const retryAfterMs = error instanceof ApiError ? error.retryAfterMs : 0;
     const waitMs = status === 403 ? backoffMs(task.refusals, 250, 30_000) : backoffMs(task.failures, 250, 10_000);
     // Once one watch has found the server again after a long outage, the others need not sit out their waits.
-    const alarm = new Alarm();
-    if (status === undefined && waitMs > STEADY_MS) this.#unreached.add(alarm);
-    await alarm.wait(signal, retryAfterMs + waitMs);
-    this.#unreached.delete(alarm);
+    const wakeUp = new Signal();
+    if (status === undefined && waitMs > STEADY_MS) this.#unreached.add(wakeUp);
+    await wakeUp.wait(signal, retryAfterMs + waitMs);
+    this.#unreached.delete(wakeUp);
   }
 
   async #list<T>(task: Task<T>): Promise<string> {
-    const { resource, sink, signal } = task;
+    const { resource, store, signal } = task;
     const limit = String(resource.plural === 'configmaps' ? CONFIGMAP_PAGE_SIZE : PAGE_SIZE);
     const records: T[] = [];
     let query: Record<string, string> = { limit };
@@ -130,14 +130,14 @@ export class Reflector {
       else {
         signal.throwIfAborted();
         task.listed = true;
-        sink.replace(records);
+        store.replace(records);
         return resourceVersion;
       }
     }
   }
 
   async #watch<T>(task: Task<T>): Promise<void> {
-    const { sink, signal } = task;
+    const { store, signal } = task;
     const seconds = Math.round((this.#options.watchSeconds ?? WATCH_SECONDS) * (1 + Math.random()));
     const query = {
       watch: 'true',
@@ -152,9 +152,9 @@ export class Reflector {
     });
     const [openedAt, openedFrom] = [performance.now(), task.version];
     const steady = (): void => {
-      if (task.failures > 0) for (const alarm of this.#unreached) alarm.ring();
+      if (task.failures > 0) for (const wakeUp of this.#unreached) wakeUp.notify();
       task.failures = task.refusals = task.expiries = 0;
-      if (!signal.aborted) sink.recovered();
+      if (!signal.aborted) store.recovered();
     };
     const timer = task.failures + task.expiries > 0 ? setTimeout(steady, STEADY_MS) : undefined;
     try {
@@ -195,8 +195,8 @@ export class Reflector {
     const raw = object as RawObject;
     if (event.type !== 'BOOKMARK') {
       const record = event.type === 'DELETED' ? undefined : task.resource.decode(raw as never);
-      if (record) task.sink.put(record);
-      else task.sink.remove(nameOf(raw));
+      if (record) task.store.put(record);
+      else task.store.remove(toNamed(raw));
     }
     task.version = raw.metadata?.resourceVersion ?? task.version;
   }

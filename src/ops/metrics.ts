@@ -1,6 +1,6 @@
 // Prometheus metrics. No label holds a tenant, namespace or other name that grows with the cluster.
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { STATES } from '../core/plan.ts';
+import { STATES } from '../core/plan/plan.ts';
 import { REASONS } from '../core/problem.ts';
 import { WATCH_STATES, type Status } from '../engine/ports.ts';
 

@@ -1,6 +1,6 @@
 // Turns what the engine reports into log lines and metrics.
 import type { Logger } from 'pino';
-import { nameOf, type Member } from '../core/members.ts';
+import { memberName, type Member } from '../core/members.ts';
 import type { Problem } from '../core/problem.ts';
 import { idOf } from '../core/records.ts';
 import type { PostReport, Reporter } from '../engine/ports.ts';
@@ -31,7 +31,7 @@ export function createReporter(log: Logger, metrics: Metrics, onProblem: Reporte
         const note = (kind: keyof typeof counts, sign: string, changed: Member[]): void => {
           counts[kind] += changed.length;
           const named = changed.slice(0, NAMED_MEMBERS - members.length);
-          members.push(...named.map((member) => `${sign}/${tenant}/${member.pool} ${nameOf(member)}`));
+          members.push(...named.map((member) => `${sign}/${tenant}/${member.pool} ${memberName(member)}`));
         };
         note('removed', '-', change.removed);
         note(

@@ -2,7 +2,7 @@
 
 /** Resolves after `ms`, or at once when `signal` aborts. Never rejects, so loops test the signal themselves. */
 export function sleep(ms: number, signal: AbortSignal): Promise<void> {
-  return new Alarm().wait(signal, ms);
+  return new Signal().wait(signal, ms);
 }
 
 /** Doubles from `baseMs` up to `maxMs`; the upper half is random, so that many clients do not retry in step. */
@@ -19,19 +19,19 @@ export function retryDelayMs(leastMs: number, failedAfterMs: number): number {
 /** Node fires a longer timer at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
-/** Lets one loop sleep until it is rung. A ring while the loop is awake ends its next wait, so none is lost. */
-export class Alarm {
-  #rung = false;
+/** Lets one loop sleep until it is notified. A notice while the loop is awake ends its next wait, so none is lost. */
+export class Signal {
+  #notified = false;
   #wake: (() => void) | undefined;
 
-  ring(): void {
+  notify(): void {
     if (this.#wake) this.#wake();
-    else this.#rung = true;
+    else this.#notified = true;
   }
 
   wait(signal: AbortSignal, timeoutMs = Infinity): Promise<void> {
-    if (this.#rung || signal.aborted) {
-      this.#rung = false;
+    if (this.#notified || signal.aborted) {
+      this.#notified = false;
       return Promise.resolve();
     }
     return new Promise((resolve) => {

@@ -1,6 +1,6 @@
 // Feeds the pure core from plain manifests: hub ConfigMaps become sources, and the rest a view of the cluster.
-import { readSource } from '../../src/core/read/source.ts';
-import { render } from '../../src/core/render.ts';
+import { readSource } from '../../src/core/template/read/source.ts';
+import { render } from '../../src/core/resolve/render.ts';
 import { resourcesFor } from '../../src/kube/records.ts';
 import { declaration, hubConfigMap } from './builders.ts';
 
@@ -56,7 +56,7 @@ export function viewOf(manifests) {
       .filter((record) => !namespace || record.namespace === namespace);
   return {
     services: (namespace, tenant) => all(['Service'], namespace).filter((each) => each.tenant === tenant),
-    lookalikes: (namespace, path) => all(['Service'], namespace).filter(({ app, pool }) => `${app}/${pool}` === path),
+    nearMatches: (namespace, path) => all(['Service'], namespace).filter(({ app, pool }) => `${app}/${pool}` === path),
     endpoints: ({ namespace, name }) =>
       all(['EndpointSlice', 'Endpoints'], namespace).filter(({ service }) => service === name),
     pod: (namespace, name) => all(['Pod'], namespace).find((each) => each.name === name),

@@ -47,7 +47,7 @@ describe.for([
     const locked = declaration({ shop: { ...filled('shop').shop, optimisticLockKey: lockKey } });
     expect((await post(as3, locked)).shop).toMatchObject({ kind: 'applied', changed: false });
     appliance.declare(filled('shop', pods('shop', 2)));
-    expect((await post(as3, locked)).shop).toEqual({ kind: 'outdated' });
+    expect((await post(as3, locked)).shop).toEqual({ kind: 'lockKeyRefused' });
   });
 
   it('names the address that another partition has', async () => {

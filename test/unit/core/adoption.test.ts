@@ -1,12 +1,12 @@
 // A tenant without a marker is taken over only if nothing would be lost.
 import { expect, it } from 'vitest';
-import { adoptionLoss, footprintOf } from '../../../src/core/adoption.ts';
+import { adoptionLoss, contentsOf } from '../../../src/core/plan/adoption.ts';
 import { endpointSlice, service } from '../../support/builders.ts';
 import { bodyOf, entry, renderBody } from '../../support/view.ts';
 
 const web = service('shop', 'web', { tenant: 'T' });
 const running = [web, endpointSlice('shop', 'web', ['10.0.0.1'])];
-const filled = (rest, member) => footprintOf(bodyOf({ pool0: [entry(['10.0.0.1'], member)] }, rest));
+const filled = (rest, member) => contentsOf(bodyOf({ pool0: [entry(['10.0.0.1'], member)] }, rest));
 const loss = (present, manifests, members = [entry([])]) =>
   adoptionLoss(present, renderBody(bodyOf({ pool0: members }), manifests));
 
@@ -14,7 +14,7 @@ it.each([
   ['the same members', filled(), running],
   ['other pods', filled(), [web, endpointSlice('shop', 'web', ['10.0.0.2'])]],
   ['a Service that is scaled to zero', filled(), [web]],
-  ['an empty pool without a Service', footprintOf(bodyOf({ pool0: [entry([])] })), []],
+  ['an empty pool without a Service', contentsOf(bodyOf({ pool0: [entry([])] })), []],
   ['the route domain written out', filled({ defaultRouteDomain: 0 }), running],
   ['an empty hand-made partition', { applications: [], filledPools: [] }, []],
 ])('adopts with %s', (_, present, manifests) => {

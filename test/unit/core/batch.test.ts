@@ -1,6 +1,6 @@
 // Which changes share a request, in which order, and what the request says.
 import { describe, expect, it } from 'vitest';
-import { buildRequest, chooseBatch, persists } from '../../../src/core/batch.ts';
+import { buildRequest, chooseBatch, persists } from '../../../src/core/batch/batch.ts';
 
 const action = (tenant, { purpose = 'members', edit = false, added = [], ...settings } = {}) => ({
   tenant,

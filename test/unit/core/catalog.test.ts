@@ -1,6 +1,6 @@
 // Which ConfigMap decides a tenant, with which overrides, and when a tenant that is not seen counts as gone.
 import { describe, expect, it } from 'vitest';
-import { Catalog } from '../../../src/core/catalog.ts';
+import { Catalog } from '../../../src/core/template/catalog.ts';
 import { declaration, tenant } from '../../support/builders.ts';
 import { READ_OPTIONS, sourceOf } from '../../support/view.ts';
 

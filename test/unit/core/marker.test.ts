@@ -1,7 +1,7 @@
 // The ownership marker. Appliances hold markers of format 1, so the literals here must keep working in every release.
 import { describe, expect, it } from 'vitest';
 import { contentDigest } from '../../../src/core/digest.ts';
-import { makeMarker, readStored, recoverTemplate, withMarker } from '../../../src/core/marker.ts';
+import { makeMarker, readStored, recoverTemplate, withMarker } from '../../../src/core/plan/marker.ts';
 import { bodyOf, entry, templateOf } from '../../support/view.ts';
 
 // SHA-256, in base64url, of JSON with sorted keys: of the tenant as posted, and of [source, template, settings].

@@ -1,0 +1,58 @@
+// Whether a tenant that carries no marker can be taken over without losing anything.
+import { brief } from '../../util/text.ts';
+import { childrenOfClass, type JsonObject } from '../json.ts';
+import { diffMembers, nodesOf, routeDomainOf } from '../members.ts';
+import { isUnresolved } from '../problem.ts';
+import type { Rendered } from '../resolve/render.ts';
+import { poolsOf } from '../template/template.ts';
+
+/** What a partition holds. */
+export interface PartitionContents {
+  /** '' stands for objects that lie in the partition itself. */
+  applications: string[];
+  /** As `application/pool`. */
+  filledPools: string[];
+  /** Why the partition could not be looked at. */
+  unreadable?: string;
+  /** Its declaration, unless it was made by hand. */
+  body?: JsonObject;
+}
+
+export function contentsOf(body: JsonObject): PartitionContents {
+  const filledPools = [...new Set(diffMembers(undefined, body).added.map(({ pool }) => pool))];
+  return { applications: childrenOfClass(body, 'Application').map(([name]) => name), filledPools, body };
+}
+
+/** What adopting would cost, or undefined if nothing. */
+export function adoptionLoss(present: PartitionContents, rendered: Rendered): string | undefined {
+  if (present.unreadable) return `risk whatever it holds, which cannot be listed (${present.unreadable})`;
+  const next = contentsOf(rendered.body);
+  const lost = present.applications.filter((name) => !next.applications.includes(name));
+  if (lost.length > 0) {
+    return `delete ${brief(lost.map((name) => (name ? `application ${name}` : 'objects outside any application')))}`;
+  }
+
+  const { removed, added } = diffMembers(present.body, rendered.body);
+  const [declared, filled] = [poolsOf(rendered.body), new Set(next.filledPools)];
+  const unresolved = rendered.problems.filter(
+    ({ reason }) => isUnresolved(reason) || reason === 'NoSuchPool' || reason === 'NoNodes',
+  );
+  const scaledDown = rendered.problems.filter(({ reason }) => reason === 'NoReadyPods').map(({ pool }) => pool);
+  const emptied = present.filledPools.filter((pool) => {
+    if (!declared.has(pool)) return false;
+    if (!filled.has(pool)) return !scaledDown.includes(pool);
+    return unresolved.some((problem) => problem.pool === pool) && removed.some((member) => member.pool === pool);
+  });
+  if (emptied.length > 0) return `remove the members of ${brief(emptied)} for want of a matching Service`;
+
+  if (!present.body) return undefined;
+  const [from, to] = [routeDomainOf(present.body), routeDomainOf(rendered.body)];
+  if (from !== to) return `change the route domain from ${from} to ${to}`;
+  // CIS matches servicePort to a Service's ports otherwise than hubsync, so the same template can mean another port.
+  const ports = new Map(removed.map(({ pool, node, port }) => [`${pool} ${node ?? ''}`, port]));
+  const moved = added.find(({ pool, node, port }) => (ports.get(`${pool} ${node ?? ''}`) ?? port) !== port);
+  if (moved) return `move the members of ${moved.pool} to port ${moved.port}`;
+  const was = nodesOf(present.body);
+  const moves = [...nodesOf(rendered.body)].some(([node, shared]) => was.get(node) === !shared);
+  return moves ? 'move nodes between the partition and Common (shareNodes or --share-nodes)' : undefined;
+}

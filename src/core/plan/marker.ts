@@ -1,0 +1,112 @@
+// The ownership marker: the only state that hubsync stores. docs/marker.md describes the format.
+import { contentDigest } from '../digest.ts';
+import { child, childrenOfClass, isObject, parseObject, type Json, type JsonObject } from '../json.ts';
+import { isNamespaceName } from '../records.ts';
+import { isBlanked, masksConstants } from '../secrets.ts';
+import { isSlot, poolsOf, withPools, type Settings, type Template } from '../template/template.ts';
+
+const KEY = 'hubsync';
+const FORMAT = 1;
+
+export interface Marker {
+  format: typeof FORMAT;
+  owner: string;
+  source: string;
+  /** The template's digest. */
+  template: string;
+  /** The content digest of the tenant as posted. */
+  digest: string;
+  settings: Settings;
+  /** The declared member entries of every pool that has a slot. */
+  slots: Record<string, JsonObject[]>;
+  /** AS3 may have skipped this post's member additions; another post must follow. */
+  unconfirmed?: true;
+  /** The number of tenants that vanished together with this one. */
+  deletionHeld?: number;
+}
+
+/** A tenant in the appliance's stored copy. */
+export interface Stored {
+  /** Without the marker. */
+  body: JsonObject;
+  digest: string;
+  /** `unreadable` is damaged, or from a later release. */
+  marker: Marker | 'unreadable' | undefined;
+  /** Makes a post fail if someone else wrote the tenant in between. */
+  lockKey: string | undefined;
+}
+
+export function markerOf(stored: Stored | undefined): Marker | undefined {
+  return stored?.marker === 'unreadable' ? undefined : stored?.marker;
+}
+
+/**
+ * Where the marker goes: '' for the tenant's own constants, else the first application that can hold it, because AS3
+ * masks every value of constants that ask for it.
+ */
+export function markerHome(tenant: JsonObject): string | undefined {
+  return homes(tenant).find(([, home]) => !masksConstants(child(home, 'constants')))?.[0];
+}
+
+function homes(tenant: JsonObject): [string, JsonObject][] {
+  return [['', tenant], ...(masksConstants(child(tenant, 'constants')) ? childrenOfClass(tenant, 'Application') : [])];
+}
+
+function editConstants(tenant: JsonObject, edit: (constants: JsonObject) => JsonObject): JsonObject {
+  const app = markerHome(tenant);
+  if (app === undefined) return tenant;
+  const home = (app && child(tenant, app)) || tenant;
+  const { constants: _, ...edited } = home;
+  const constants = edit({ class: 'Constants', ...child(home, 'constants') });
+  if (Object.keys(constants).length > 1) edited.constants = constants;
+  return app ? { ...tenant, [app]: edited } : edited;
+}
+
+/** The tenant without anything that hubsync adds to a post. */
+export function withoutMarker(tenant: JsonObject): JsonObject {
+  const { optimisticLockKey, ...rest } = tenant;
+  return editConstants(rest, ({ [KEY]: _, ...constants }) => constants);
+}
+
+/** One string, since AS3's validator crashes on some nested constants. */
+export function withMarker(tenant: JsonObject, marker: Marker): JsonObject {
+  return editConstants(tenant, (constants) => ({ ...constants, [KEY]: JSON.stringify(marker) }));
+}
+
+export function makeMarker(template: Template, owner: string, digest: string): Marker {
+  const slots = Object.fromEntries([...poolsOf(template.body)].filter(([, members]) => members.some(isSlot)));
+  const { source, settings } = template;
+  // The marker is not masked, so it must not carry constants that are.
+  const shown = masksConstants(settings.constants) ? { ...settings, constants: { all: '**MASKED**' } } : settings;
+  return { format: FORMAT, owner, source, template: template.digest, digest, settings: shown, slots };
+}
+
+export function readStored(tenant: JsonObject): Stored {
+  const app = markerHome(tenant);
+  const text = child(app ? child(tenant, app) : tenant, 'constants')?.[KEY];
+  const body = withoutMarker(tenant);
+  const lockKey = typeof tenant.optimisticLockKey === 'string' ? tenant.optimisticLockKey : undefined;
+  return { body, digest: contentDigest(body), marker: text === undefined ? undefined : parseMarker(text), lockKey };
+}
+
+function parseMarker(text: Json): Marker | 'unreadable' {
+  const marker = typeof text === 'string' ? parseObject(text) : undefined;
+  const [settings, slots] = [child(marker, 'settings'), child(marker, 'slots')];
+  if (marker?.format !== FORMAT || !settings || !slots) return 'unreadable';
+  const isList = (value: Json | undefined, test: (item: Json) => boolean): boolean =>
+    Array.isArray(value) && value.every(test);
+  const isText = (value: Json | undefined): value is string => typeof value === 'string';
+  const valid =
+    [marker.owner, marker.source, marker.template, marker.digest].every(isText) &&
+    [settings.disabled ?? [], settings.overrides ?? []].every((list) => isList(list, isText)) &&
+    (settings.lookup === 'any' || isList(settings.lookup, (name) => isText(name) && isNamespaceName(name))) &&
+    Object.values(slots).every((members) => isList(members, isObject));
+  return valid ? (marker as unknown as Marker) : 'unreadable';
+}
+
+/** The template that a stored tenant was rendered from, for when its ConfigMap cannot say. */
+export function recoverTemplate(tenant: string, { body }: Stored, marker: Marker): Template {
+  const { source, settings, slots, template: digest } = marker;
+  const incomplete = isBlanked([body, settings.constants ?? null]);
+  return { tenant, source, body: withPools(body, Object.entries(slots)), settings, digest, incomplete };
+}

@@ -1,0 +1,89 @@
+// Which Service feeds each slot of a tenant, and what is wrong with the Services that feed none.
+import { brief } from '../../util/text.ts';
+import type { JsonObject } from '../json.ts';
+import { refTo, type Problem } from '../problem.ts';
+import { ANNOTATIONS, idOf, LABELS, oldestFirst, type Service } from '../records.ts';
+import { isSlot, type Pools, type Template } from '../template/template.ts';
+import type { ClusterView } from './view.ts';
+
+export interface Claims {
+  serviceFor: (pool: string, slot: JsonObject) => Service | undefined;
+  /** Services of the tenant whose labels name no slot. */
+  unused: Service[];
+  problems: Problem[];
+}
+
+export function priorityGroupOf(slot: JsonObject): number {
+  return Number(slot.priorityGroup ?? 0);
+}
+
+export function findClaims({ tenant, settings }: Template, pools: Pools, view: ClusterView): Claims {
+  const namespaces = settings.lookup === 'any' ? [''] : settings.lookup;
+  const services = namespaces.flatMap((namespace) => view.services(namespace, tenant)).sort(oldestFirst);
+  const winners = new Map<string, Service>();
+  const unused: Service[] = [];
+  const problems: Problem[] = [];
+  for (const service of services) {
+    const pool = `${service.app ?? ''}/${service.pool ?? ''}`;
+    // As in CIS, a Service needs no priority label for a pool's only slot, unless another Service has it.
+    const [only, other] = pools.get(pool)?.filter(isSlot) ?? [];
+    const outranked = (slot: JsonObject): boolean =>
+      services.some(
+        (each) =>
+          each.app === service.app && each.pool === service.pool && each.priorityGroup === priorityGroupOf(slot),
+      );
+    const group =
+      service.priorityGroup === 0 && only && !other && priorityGroupOf(only) !== 0 && !outranked(only)
+        ? priorityGroupOf(only)
+        : service.priorityGroup;
+    const key = `${pool} ${group}`;
+    const fault = whyNoSlot(service, group, pool, pools);
+    const winner = winners.get(key);
+    if (fault) {
+      unused.push(service);
+      const message = `Service ${idOf(service)} feeds nothing: ${fault}`;
+      problems.push({ reason: 'NoSuchPool', pool, message, cause: refTo('Service', service) });
+    } else if (winner) {
+      const message = `Service ${idOf(service)} is ignored: the older ${idOf(winner)} claims the same pool; remove the labels from one`;
+      problems.push({ reason: 'ServiceClash', pool, message, cause: refTo('Service', service) });
+    } else winners.set(key, service);
+  }
+  return { serviceFor: (pool, slot) => winners.get(`${pool} ${priorityGroupOf(slot)}`), unused, problems };
+}
+
+function whyNoSlot(service: Service, group: number, pool: string, pools: Pools): string | undefined {
+  if (!service.app || !service.pool) return `add the label ${service.app ? LABELS.pool : LABELS.app}`;
+  const slots = pools.get(pool)?.filter(isSlot);
+  if (!slots) {
+    return `the tenant has no such pool, only ${brief([...pools.keys()])}; correct ${LABELS.app} or ${LABELS.pool}`;
+  }
+  if (slots.length === 0) return 'the pool has no slot; give it a member with "serverAddresses": []';
+  if (slots.some((slot) => priorityGroupOf(slot) === group)) return undefined;
+  return `the pool's slots have priorityGroup ${brief(slots.map(priorityGroupOf).map(String))}; set ${LABELS.priorityGroup} to match`;
+}
+
+/** Says which labels were looked for and where, and points to a Service that nearly has them. */
+export function explainNoService(
+  { tenant, settings }: Template,
+  pool: string,
+  slot: JsonObject,
+  view: ClusterView,
+): string {
+  const { lookup } = settings;
+  if (lookup.length === 0) {
+    return `the tenant's name cannot be a namespace; name the Services' namespaces in the annotation ${ANNOTATIONS.namespaces}`;
+  }
+  const [app = '', name = ''] = pool.split('/');
+  const labels = [`${LABELS.tenant}=${tenant}`, `${LABELS.app}=${app}`, `${LABELS.pool}=${name}`];
+  if (priorityGroupOf(slot) !== 0) labels.push(`${LABELS.priorityGroup}=${priorityGroupOf(slot)}`);
+  const where = lookup === 'any' ? 'any namespace' : `namespace ${brief(lookup)}`;
+  const nearMatches = (lookup === 'any' ? [''] : lookup).flatMap((namespace) => view.nearMatches(namespace, pool));
+  // Where several tenants name their pools alike, pointing to one of their Services would mislead.
+  const [near, another] = nearMatches.filter((service) => service.tenant !== tenant);
+  const elsewhere = lookup === 'any' ? '' : `, or name its namespace in the annotation ${ANNOTATIONS.namespaces}`;
+  const fix =
+    near && !another
+      ? `Service ${idOf(near)} has the last two, but its ${LABELS.tenant} is ${near.tenant ?? 'missing'}`
+      : `label one${elsewhere}`;
+  return `no Service in ${where} has the labels ${labels.join(', ')}; ${fix}`;
+}

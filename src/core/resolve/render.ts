@@ -1,0 +1,157 @@
+// A template and the cluster to one AS3 tenant.
+import { compareText } from '../../util/text.ts';
+import { findClaims, priorityGroupOf } from './claims.ts';
+import { slotFiller, type FillContext, type Filling } from './fill.ts';
+import { listOf, type JsonObject } from '../json.ts';
+import { refTo, type Problem, type Reason } from '../problem.ts';
+import { idOf, type Service } from '../records.ts';
+import type { Target } from './targets.ts';
+import { isSlot, poolsOf, withPools, type Template } from '../template/template.ts';
+
+/** A Service that feeds a pool by pod, as the readiness gate needs to know it. */
+export interface Feed {
+  pool: string;
+  service: Service;
+  byPod: Map<string, Target | null>;
+}
+
+export interface PoolReport {
+  pool: string;
+  services: string[];
+  members: number;
+  /** Why a pool has no members. */
+  empty?: Pick<Problem, 'reason' | 'message'> | undefined;
+}
+
+export interface Rendered {
+  template: Template;
+  body: JsonObject;
+  /** The pools that have slots. */
+  pools: PoolReport[];
+  feeds: Feed[];
+  /** The slots in trouble. The others are filled from one of their pool's `services`. */
+  slots: { pool: string; service: string | undefined; reason: Reason; frozen: boolean }[];
+  problems: Problem[];
+}
+
+export interface RenderContext extends FillContext {
+  /** Whether the tenant has this address as a node of its own, and may go on doing so. */
+  keepsPrivate: (address: string) => boolean;
+  /** Whether this address is a shared node already, which the tenant cannot have to itself. */
+  mustShare?: (address: string) => boolean;
+}
+
+export function render(template: Template, context: RenderContext): Rendered {
+  const { view, options, keepsPrivate, mustShare } = context;
+  const { tenant, source, settings } = template;
+  const declared = poolsOf(template.body);
+  if (declared.size === 0) return { template, body: template.body, pools: [], feeds: [], slots: [], problems: [] };
+  const claims = findClaims(template, declared, view);
+  const { problems } = claims;
+  const fill = slotFiller(template, claims, context);
+  const filled = [...declared]
+    .filter(([, entries]) => entries.some(isSlot))
+    .map(([pool, entries]) => ({
+      pool,
+      entries,
+      fillings: entries.map((entry) => (isSlot(entry) ? fill(pool, entry) : undefined)),
+    }));
+  const all = filled.flatMap(({ pool, fillings }) => fillings.flatMap((each) => (each ? [{ pool, ...each }] : [])));
+
+  const services = all.flatMap(({ service }) => service ?? []);
+  const namespaces = settings.lookup === 'any' ? services.map(({ namespace }) => namespace) : settings.lookup;
+  for (const namespace of all.length > 0 ? new Set(namespaces) : []) {
+    if (options.memberType !== 'nodeport') view.watch('endpoints', namespace);
+    if (options.readinessGate) view.watch('pods', namespace);
+  }
+
+  // An address is one node on the whole appliance, so nodes that every tenant uses must be shared. A tenant that
+  // already has them to itself, as CIS leaves it, is not disturbed until another tenant needs them.
+  const someNode = (test: (address: string) => boolean): boolean =>
+    all.some(({ onNodes, targets }) => onNodes && targets.some(({ address }) => test(address)));
+  const shareOnNodes = !someNode(keepsPrivate) || (mustShare !== undefined && someNode(mustShare));
+  const shares = ({ onNodes }: Filling): boolean => options.shareNodes || (onNodes && shareOnNodes);
+  const members = new Map(filled.map(({ pool, entries, fillings }) => [pool, expand(entries, fillings, shares)]));
+
+  const feeds: Feed[] = [];
+  for (const { pool, service, byPod, empty, onNodes } of all) {
+    if (service && byPod) feeds.push({ pool, service, byPod });
+    const blamed = service && (empty?.reason === 'NoPortMatch' || empty?.reason === 'NoNodePort');
+    if (empty) problems.push({ ...empty, pool, cause: blamed ? refTo('Service', service) : undefined });
+    else if (service && !onNodes && view.endpoints(service).some(({ truncated }) => truncated)) {
+      const message = `the Endpoints of ${idOf(service)} list only 1,000 of its pods; use --endpoint-source=endpointslices`;
+      problems.push({ reason: 'EndpointsTruncated', pool, message, cause: refTo('Service', service) });
+    }
+  }
+  return {
+    template,
+    body: withPools(template.body, members),
+    pools: filled.map(({ pool, fillings }) => report(pool, members.get(pool) ?? [], fillings)),
+    feeds,
+    slots: all.flatMap(({ pool, service, empty, frozen = false }) =>
+      empty ? [{ pool, service: service && idOf(service), reason: empty.reason, frozen }] : [],
+    ),
+    problems: problems.map((problem) => ({ ...problem, configMap: source, tenant })),
+  };
+}
+
+function report(pool: string, entries: JsonObject[], fillings: (Filling | undefined)[]): PoolReport {
+  const services = [...new Set(fillings.flatMap((each) => (each?.service ? [idOf(each.service)] : [])))];
+  const sizes = entries.map(
+    ({ serverAddresses, servers }) => listOf(serverAddresses).length + listOf(servers).length || 1,
+  );
+  const members = sizes.reduce((sum, size) => sum + size, 0);
+  return { pool, services, members, empty: members === 0 ? fillings.find((each) => each?.empty)?.empty : undefined };
+}
+
+/** Replaces each slot by one entry per port and admin state. An address and port appear once: static entries win. */
+function expand(
+  entries: JsonObject[],
+  fillings: (Filling | undefined)[],
+  shares: (filling: Filling) => boolean,
+): JsonObject[] {
+  const seen = new Map<number, Set<unknown>>();
+  const seenOn = (port: number): Set<unknown> => {
+    const addresses = seen.get(port) ?? new Set();
+    seen.set(port, addresses);
+    return addresses;
+  };
+  for (const entry of entries) {
+    for (const address of listOf(entry.serverAddresses)) seenOn(Number(entry.servicePort)).add(address);
+  }
+  // A frozen slot must not hold on to members that belong to another slot's port.
+  const live = new Set(
+    fillings.flatMap((each, at) =>
+      each && !each.frozen
+        ? each.targets[0]
+          ? `${each.targets[0].port} ${priorityGroupOf(entries[at] ?? {})}`
+          : []
+        : [],
+    ),
+  );
+  return entries.flatMap((entry, index) => {
+    const filling = fillings[index];
+    if (!filling) return [entry];
+    const groups = new Map<number, { port: number; disabled: boolean; addresses: string[] }>();
+    // While an address is listed both ways, a new pod has it: enabled wins.
+    for (const { address, port, disabled } of filling.targets.toSorted(
+      (a, b) => Number(a.disabled) - Number(b.disabled),
+    )) {
+      const addresses = seenOn(port);
+      if (addresses.has(address) || (filling.frozen && live.has(`${port} ${priorityGroupOf(entry)}`))) continue;
+      addresses.add(address);
+      const key = port * 2 + Number(disabled && (entry.adminState ?? 'enable') === 'enable');
+      const group = groups.get(key) ?? { port, disabled, addresses: [] };
+      group.addresses.push(address);
+      groups.set(key, group);
+    }
+    return [...groups]
+      .sort(([a], [b]) => a - b)
+      .map(([, { port, disabled, addresses }]) => {
+        const member: JsonObject = { ...entry, servicePort: port, serverAddresses: addresses.toSorted(compareText) };
+        if (shares(filling)) member.shareNodes ??= true;
+        if (disabled && member.adminState !== 'offline') member.adminState = 'disable';
+        return member;
+      });
+  });
+}

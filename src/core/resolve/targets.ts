@@ -1,0 +1,224 @@
+// The addresses and ports that one Service offers to one slot.
+import type { Reason } from '../problem.ts';
+import {
+  familyOf,
+  idOf,
+  selects,
+  type Endpoint,
+  type EndpointGroup,
+  type Service,
+  type ServicePort,
+} from '../records.ts';
+import { describePorts, matchPort } from './service-port.ts';
+import type { ClusterView } from './view.ts';
+
+export const MEMBER_TYPES = ['auto', 'cluster', 'nodeport', 'nodeportlocal'] as const;
+
+export interface MemberOptions {
+  memberType: (typeof MEMBER_TYPES)[number];
+  endpointSource: 'endpointslices' | 'endpoints';
+  useNodeInternal: boolean;
+  shareNodes: boolean;
+  drain: boolean;
+  readinessGate: boolean;
+}
+
+export interface Target {
+  address: string;
+  port: number;
+  disabled: boolean;
+}
+
+export interface Targets {
+  targets: Target[];
+  /** Whether the addresses are nodes', which many tenants have in common. */
+  onNodes: boolean;
+  /** With the readiness gate on and pods as members: the target of each serving pod address, or null for none. */
+  byPod?: Map<string, Target | null> | undefined;
+  /** Why there are no targets. */
+  empty?: { reason: Reason; message: string };
+}
+
+export interface TargetQuery {
+  service: Service;
+  servicePort: number;
+  protocols: () => Set<string>;
+  /** Deployments whose pods are disabled. */
+  disabled: string[];
+}
+
+interface Context extends TargetQuery {
+  view: ClusterView;
+  options: MemberOptions;
+  groups: () => EndpointGroup[];
+}
+
+export function findTargets(query: TargetQuery, view: ClusterView, options: MemberOptions): Targets {
+  const { service } = query;
+  let known: EndpointGroup[] | undefined;
+  const groups = (): EndpointGroup[] => (known ??= groupsOf(service, view, options));
+  const found = resolve({ ...query, view, options, groups });
+  if (!found.empty || !known?.some((group) => group.endpoints.length > 0 && renamedPorts(service, group).length > 0)) {
+    return found;
+  }
+  return {
+    ...found,
+    ...none(
+      'NotSynced',
+      `the endpoints of Service ${idOf(service)} still have its old port names; the members stay as they are`,
+    ),
+  };
+}
+
+/** Kubernetes rewrites a Service's endpoints a moment after its ports are renamed. Until then these match no port. */
+function renamedPorts({ selector, ports }: Service, group: EndpointGroup): EndpointGroup['ports'] {
+  return selector ? group.ports.filter(({ name }) => !ports.some((port) => port.name === name)) : [];
+}
+
+function resolve(context: Context): Targets {
+  const { service, servicePort, protocols, groups, options } = context;
+  // A headless Service may list no ports at all; then only the slot knows which is meant.
+  const port = service.ports.length > 0 ? matchPort(service, { servicePort, groups, protocols }) : undefined;
+
+  if (port === 'unresolved') return { ...noReadyPods(service), byPod: options.readinessGate ? new Map() : undefined };
+  if (typeof port === 'string') {
+    const how = port === 'none' ? 'matches no port' : 'matches ports of several protocols';
+    const fix = port === 'none' ? 'set it to one of them' : 'use the pool from a virtual server of one protocol';
+    return none(
+      'NoPortMatch',
+      `servicePort ${servicePort} ${how} of Service ${idOf(service)}, which has ${describePorts(service)}; ${fix}`,
+    );
+  }
+  const { memberType } = options;
+  const viaNodes = memberType === 'nodeport' || (memberType === 'auto' && port?.nodePort !== undefined);
+  return viaNodes ? nodeTargets(port, context) : podTargets(port, context);
+}
+
+function none(reason: Reason, message: string): Targets {
+  return { targets: [], onNodes: false, empty: { reason, message } };
+}
+
+function noReadyPods(service: Service): Targets {
+  return none('NoReadyPods', `Service ${idOf(service)} has no ready pods; check its selector, target port and probes`);
+}
+
+function groupsOf(service: Service, view: ClusterView, options: MemberOptions): EndpointGroup[] {
+  const groups = view.endpoints(service).flatMap((endpoints) => endpoints.groups);
+  if (options.drain && options.endpointSource === 'endpoints') groups.push(...terminatingGroups(service, view));
+  // A selectorless Service is often given every family, whichever its endpoints have.
+  const primary = service.selector ? service.family : undefined;
+  const present = [service.family, 'IPv4'].find((family) => groups.some((group) => group.family === family));
+  return groups.filter(({ family }) => family === (primary ?? present ?? 'IPv6'));
+}
+
+/** v1 Endpoints drop a pod as soon as it starts to terminate, so such pods are found through the selector. */
+function terminatingGroups(service: Service, view: ClusterView): EndpointGroup[] {
+  return view.terminatingPods(service.namespace).flatMap((pod) => {
+    if (!pod.terminating || !selects(service, pod)) return [];
+    const { serving, ports: named } = pod.terminating;
+    const ports = service.ports.flatMap(({ name, targetPort }) => {
+      const port = typeof targetPort === 'number' ? targetPort : named.find((each) => each.name === targetPort)?.port;
+      return port === undefined ? [] : [{ name, port }];
+    });
+    const endpoint = { ready: false, serving, terminating: true, node: undefined, pod: pod.name };
+    return pod.addresses.map((address) => ({
+      family: familyOf(address),
+      ports,
+      endpoints: [{ ...endpoint, address }],
+    }));
+  });
+}
+
+interface Backend {
+  endpoint: Endpoint;
+  /** Undefined when the pod lacks the named target port. */
+  port: number | undefined;
+  draining: boolean;
+}
+
+/** The endpoints that take traffic, as kube-proxy chooses them, and with `drain` those that are on their way out. */
+function backends(
+  port: ServicePort | undefined,
+  context: Context,
+  isReady: (endpoint: Endpoint) => boolean,
+): Backend[] {
+  const { drain } = context.options;
+  const numberIn = (group: EndpointGroup, { name, targetPort }: ServicePort): number | undefined =>
+    (
+      group.ports.find((each) => each.name === name) ??
+      renamedPorts(context.service, group).find((each) => each.port === targetPort)
+    )?.port;
+  const all = context.groups().flatMap((group) => {
+    const number = port ? numberIn(group, port) : context.servicePort;
+    return group.endpoints.map((endpoint) => ({ endpoint, port: number, draining: drain && endpoint.terminating }));
+  });
+  const chosen = all.filter(({ endpoint, draining }) => draining || isReady(endpoint));
+  if (chosen.some((backend) => !backend.draining && backend.port !== undefined)) return chosen;
+  const lastResort = all.filter(({ endpoint }) => endpoint.terminating && endpoint.serving);
+  return [...lastResort.map((backend) => ({ ...backend, draining: false })), ...chosen];
+}
+
+function podTargets(port: ServicePort | undefined, context: Context): Targets {
+  const { service, view, options } = context;
+  const { namespace } = service;
+  const local = options.memberType === 'nodeportlocal';
+  if (local && !service.nodePortLocal) {
+    return none('NoNodePort', `annotate Service ${idOf(service)} with nodeportlocal.antrea.io/enabled: "true"`);
+  }
+  const joins = ({ pod: name, address, terminating }: Endpoint): boolean => {
+    const pod = options.readinessGate && name && !terminating ? view.pod(namespace, name) : undefined;
+    return pod !== undefined && pod.joinable && pod.addresses.includes(address);
+  };
+  const disabled = new Set(context.disabled.flatMap((name) => view.podsOf(namespace, name)).map(({ name }) => name));
+
+  const targets: Target[] = [];
+  const byPod = options.readinessGate ? new Map<string, Target | null>() : undefined;
+  for (const { endpoint, port: number, draining } of backends(port, context, (each) => each.ready || joins(each))) {
+    if (number === undefined) {
+      byPod?.set(endpoint.address, null);
+      continue;
+    }
+    const target = { address: endpoint.address, port: number, disabled: draining || disabled.has(endpoint.pod ?? '') };
+    if (local) {
+      const mappings = view.pod(namespace, endpoint.pod ?? '')?.nodePortLocal;
+      const mapping = mappings?.find((each) => each.podPort === number && each.protocol === (port?.protocol ?? 'TCP'));
+      if (!mapping) continue;
+      [target.address, target.port] = [mapping.nodeIP, mapping.nodePort];
+    }
+    targets.push(target);
+    if (!endpoint.terminating) byPod?.set(endpoint.address, target);
+  }
+  return targets.length > 0 ? { targets, onNodes: local, byPod } : { ...noReadyPods(service), byPod };
+}
+
+function nodeTargets(port: ServicePort | undefined, context: Context): Targets {
+  const { service, view, options } = context;
+  const nodePort = port?.nodePort;
+  if (nodePort === undefined) {
+    return none(
+      'NoNodePort',
+      `Service ${idOf(service)} has no node port; make it type NodePort, or use --pool-member-type=auto`,
+    );
+  }
+  /** For local traffic: whether each node that runs a pod has only draining ones. */
+  const hosts = new Map<string | undefined, boolean>();
+  if (service.localTraffic) {
+    for (const { endpoint, port: number, draining } of backends(port, context, ({ ready }) => ready)) {
+      if (number !== undefined) hosts.set(endpoint.node, draining && (hosts.get(endpoint.node) ?? true));
+    }
+    if (hosts.size === 0) return noReadyPods(service);
+  }
+  const targets: Target[] = [];
+  for (const node of view.nodes()) {
+    const addresses = options.useNodeInternal ? node.internal : node.external;
+    const address = addresses.find((each) => !service.family || familyOf(each) === service.family);
+    if (address === undefined || (service.localTraffic && !hosts.has(node.name))) continue;
+    targets.push({ address, port: nodePort, disabled: hosts.get(node.name) ?? false });
+  }
+  if (targets.length > 0) return { targets, onNodes: true };
+  const type = options.useNodeInternal ? 'InternalIP' : 'ExternalIP';
+  return none(
+    'NoNodes',
+    `no Ready node with an ${type} can serve Service ${idOf(service)}; check the nodes and --node-label-selector`,
+  );
+}

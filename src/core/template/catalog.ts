@@ -1,0 +1,179 @@
+// All hub ConfigMaps together: which of them decides each tenant, and what it wants.
+import { MultiMap } from '../../util/multimap.ts';
+import { compareText } from '../../util/text.ts';
+import type { Problem } from '../problem.ts';
+import { applyOverrides, isOverride, type Declared, type ReadOptions, type Source } from './read/source.ts';
+import { oldestFirst, parseId } from '../records.ts';
+import type { Template } from './template.ts';
+
+/** How much is known of the hub's ConfigMaps right now. */
+export interface HubKnowledge {
+  /** Whether the ConfigMap with this id would be in the catalog if it existed. */
+  covers: (id: string) => boolean;
+  /** Whether this ConfigMap was deleted so lately that it may be about to be created again. */
+  justDeleted: (id: string) => boolean;
+  /** Whether every hub watch is up to date. */
+  isComplete: () => boolean;
+}
+
+export type Intent = { rivals: Problem[]; source: string | undefined } & (
+  | { kind: 'deploy'; template: Template; adopt: boolean }
+  | { kind: 'remove'; adopt: boolean }
+  /** The last accepted template stays in force. Without a problem, the hub is not fully known. */
+  | { kind: 'keep'; problem: Problem | undefined }
+  | { kind: 'undeclared' }
+);
+
+/** Where a tenant on the appliance came from. */
+export type Provenance = Pick<Template, 'source' | 'settings'>;
+
+export class Catalog {
+  readonly #options: ReadOptions & { overrideId: string | undefined };
+  readonly #sources = new Map<string, Source>();
+  /** Sources that declare or patch each tenant. */
+  readonly #byTenant = new MultiMap<string, Source>();
+  /** Sources that are unusable in whole or in part, and so may hold tenants that cannot be seen. */
+  readonly #broken = new Set<Source>();
+  readonly #merged = new WeakMap<Template, { overrides: Source[]; declared: Declared }>();
+
+  constructor(options: ReadOptions & { overrideId: string | undefined }) {
+    this.#options = options;
+  }
+
+  get size(): number {
+    return this.#sources.size;
+  }
+
+  get(id: string): Source | undefined {
+    return this.#sources.get(id);
+  }
+
+  tenants(): Iterable<string> {
+    return this.#byTenant.keys();
+  }
+
+  /** Returns the tenants whose intent may have changed, or `all` when a broken ConfigMap hides which. */
+  set(id: string, next: Source | undefined): string[] | 'all' {
+    const previous = this.#sources.get(id);
+    const names = (source: Source): string[] => [...source.tenants.keys(), ...source.patches.keys()];
+    const wasBroken = previous !== undefined && this.#broken.delete(previous);
+    if (previous) for (const tenant of names(previous)) this.#byTenant.delete(tenant, previous);
+    this.#sources.delete(id);
+    if (next) {
+      this.#sources.set(id, next);
+      for (const tenant of names(next)) this.#byTenant.add(tenant, next);
+      if (firstFault(next)) this.#broken.add(next);
+    }
+    const both = [previous, next].filter((source) => source !== undefined);
+    if (wasBroken || both.some((source) => this.#broken.has(source) || names(source).length === 0)) return 'all';
+    const alike =
+      previous?.configMap.adopt === next?.configMap.adopt && previous?.configMap.uid === next?.configMap.uid;
+    return both.flatMap(names).filter((tenant) => {
+      const digest = digestIn(previous, tenant);
+      return !alike || digest === undefined || digest !== digestIn(next, tenant);
+    });
+  }
+
+  /** `present` is set when the tenant is ours: its source keeps it for as long as it may still declare it. */
+  intent(tenant: string, present: Provenance | undefined, hub: HubKnowledge): Intent {
+    const claimants = [...this.#byTenant.get(tenant)]
+      .filter((source) => source.tenants.has(tenant))
+      .sort((a, b) => standing(a, tenant) - standing(b, tenant) || oldestFirst(a.configMap, b.configMap));
+    const holder = present && this.#sources.get(present.source);
+    const decidedBy = (source: string | undefined): Pick<Intent, 'source' | 'rivals'> => ({
+      source,
+      rivals: claimants.filter(({ id }) => id !== source).map((rival) => rivalry(tenant, rival, source)),
+    });
+
+    const mayReturn =
+      present && !holder && claimants.length > 0 && (hub.justDeleted(present.source) || !hub.isComplete());
+    if (present && (holder?.problem ?? (mayReturn || !hub.covers(present.source)))) {
+      return { ...decidedBy(present.source), kind: 'keep', problem: holder?.problem };
+    }
+    const winner = holder && claimants.includes(holder) ? holder : claimants[0];
+    const declared = winner && this.#overridden(winner.tenants.get(tenant), present, hub);
+    const decided = decidedBy(winner?.id ?? present?.source);
+    const adopt = winner?.configMap.adopt ?? false;
+    if (declared?.kind === 'template') return { ...decided, kind: 'deploy', template: declared.template, adopt };
+    if (declared?.kind === 'empty') {
+      // In a ConfigMap with a fault, a tenant may be empty by the same accident.
+      const problem = winner && firstFault(winner);
+      return problem ? { ...decided, kind: 'keep', problem } : { ...decided, kind: 'remove', adopt };
+    }
+    if (winner) return { ...decided, kind: 'keep', problem: declared?.problem };
+    if (!present) return { ...decided, kind: 'undeclared' };
+
+    // The tenant may have moved to a ConfigMap that is unseen or unreadable, or slipped inside another tenant.
+    const hiding = [...this.#broken].find(
+      (source) => !isOverride(source.configMap) && (source === holder || mentions(source, tenant)),
+    );
+    if (hiding || !hub.isComplete()) return { ...decided, kind: 'keep', problem: hiding && firstFault(hiding) };
+    if (holder?.configMap.as3 === 'false' && tenant !== 'Common') return { ...decided, kind: 'remove', adopt };
+    return { ...decided, kind: 'undeclared' };
+  }
+
+  /** Undefined while an override that may apply is not known. */
+  #overridden(
+    declared: Declared | undefined,
+    present: Provenance | undefined,
+    hub: HubKnowledge,
+  ): Declared | undefined {
+    if (declared?.kind !== 'template') return declared;
+    const { template } = declared;
+    const { overrideId } = this.#options;
+    const used = present?.settings.overrides ?? [];
+    if (used.some(hub.justDeleted)) return undefined;
+    if (overrideId ? !hub.covers(overrideId) : !hub.isComplete() && !used.every(hub.covers)) return undefined;
+
+    const applies = ({ id, configMap }: Source): boolean => isOverride(configMap) && (overrideId ?? id) === id;
+    const { problem } =
+      [...this.#broken].find(
+        (source) => applies(source) && (used.includes(source.id) || mentions(source, template.tenant)),
+      ) ?? {};
+    if (problem) return { kind: 'unusable', problem };
+
+    const overrides = [...this.#byTenant.get(template.tenant)].filter(applies).sort(byName);
+    if (overrides.length === 0) return declared;
+    let merged = this.#merged.get(template);
+    if (
+      merged?.overrides.length !== overrides.length ||
+      merged.overrides.some((source, at) => source !== overrides[at])
+    ) {
+      merged = { overrides, declared: applyOverrides(template, overrides, this.#options) };
+      this.#merged.set(template, merged);
+    }
+    return merged.declared;
+  }
+}
+
+function byName(a: Source, b: Source): number {
+  return compareText(parseId(a.id).name, parseId(b.id).name) || compareText(a.id, b.id);
+}
+
+function digestIn(source: Source | undefined, tenant: string): string | undefined {
+  const declared = source?.tenants.get(tenant);
+  return declared?.kind === 'template' ? declared.template.digest : undefined;
+}
+
+/** A leftover empty tenant or a dry run never takes a tenant from a ConfigMap that declares it in earnest. */
+function standing(source: Source, tenant: string): number {
+  const declared = source.tenants.get(tenant);
+  return declared?.kind === 'unusable' && declared.problem.reason === 'DryRun' ? 2 : Number(declared?.kind === 'empty');
+}
+
+function firstFault(source: Source): Problem | undefined {
+  const problems = [...source.tenants.values()].flatMap((each) => (each.kind === 'unusable' ? [each.problem] : []));
+  return source.problem ?? problems.find(({ reason }) => reason === 'InvalidTemplate');
+}
+
+/** Whether the tenant's name stands in the source's text as a whole word. */
+function mentions({ configMap }: Source, tenant: string): boolean {
+  return new RegExp(`(?<![\\w.-])${tenant.replace(/\W/g, '\\$&')}(?![\\w.-])`).test(configMap.template ?? '');
+}
+
+function rivalry(tenant: string, rival: Source, holder: string | undefined): Problem {
+  const declared = rival.tenants.get(tenant);
+  if (declared?.kind === 'unusable') return declared.problem;
+  const message = `ConfigMap ${holder ?? ''} declares this tenant too and keeps it; remove it from one of the two`;
+  return { reason: 'TenantConflict', configMap: rival.id, tenant, message };
+}

@@ -1,0 +1,88 @@
+// Takes an AS3 request, wrapped or bare, apart into its tenants and what applies to all of them.
+import { child, childrenOfClass, isObject, type Json, type JsonObject, type Path } from '../../json.ts';
+import { ShapeFault } from './syntax.ts';
+
+/** What a template says about the request that carries its tenants. */
+export interface Envelope {
+  persist?: false;
+  syncToGroup?: string;
+  schemaVersion?: string;
+  /** Declaration-wide constants, which tenants can point to. */
+  constants?: JsonObject;
+}
+
+export interface Declaration {
+  /** Unchecked: anything that is not a known property of the declaration is meant as a tenant. */
+  tenants: Map<string, Json>;
+  /** Where the tenants lie in the document. */
+  path: Path;
+  envelope: Envelope;
+  dryRun: boolean;
+}
+
+const ADC_PROPERTIES = /^(class|\$schema|updateMode|schemaVersion|id|label|remark|constants|controls|scratch)$/;
+const MAX_COPIED_CONSTANTS = 16 * 1024 * 1024;
+const OTHER_DEVICE = 'hubsync posts only to the appliances named by --bigip-url; remove it';
+
+export function asksDryRun(holder: JsonObject): boolean {
+  return (child(holder, 'controls')?.dryRun ?? false) !== false;
+}
+
+function classOf(value: Json | undefined): string {
+  return isObject(value) && typeof value.class === 'string' ? value.class : '';
+}
+
+/** With a mistyped or missing class too, which is then that tenant's own fault. An override needs no classes at all. */
+function looksLikeTenant(value: JsonObject): boolean {
+  return /^(tenant)?$/i.test(classOf(value)) || childrenOfClass(value, 'Application').length > 0;
+}
+
+/** Throws a ShapeFault. */
+export function readDeclaration(root: Json): Declaration {
+  if (!isObject(root)) throw new ShapeFault('must be one AS3 declaration: an object of class AS3 or ADC', []);
+  const wrapped = root.class === 'AS3' || 'declaration' in root;
+  const wrapper = wrapped ? root : {};
+  const path = wrapped ? ['declaration'] : [];
+  const { action = 'deploy', persist = true, syncToGroup = '', targetHost = 'localhost' } = wrapper;
+  if (action !== 'deploy' && action !== 'dry-run') {
+    throw new ShapeFault('must be "deploy" or "dry-run"; to delete a tenant, declare it empty', ['action']);
+  }
+  if (typeof persist !== 'boolean') throw new ShapeFault('must be true or false', ['persist']);
+  if (typeof syncToGroup !== 'string') throw new ShapeFault('must be the name of a device group', ['syncToGroup']);
+  if (targetHost !== 'localhost') throw new ShapeFault(OTHER_DEVICE, ['targetHost']);
+  // One misplaced brace moves a tenant out of the declaration, where it would look deleted.
+  const [strayed] = Object.keys(wrapper).filter((key) => /^(Tenant|Application)$/.test(classOf(wrapper[key])));
+  if (strayed) throw new ShapeFault('must lie inside "declaration"', [strayed]);
+
+  const adc = wrapped ? root.declaration : root;
+  if (!isObject(adc) || (adc.class ?? 'ADC') !== 'ADC') {
+    throw new ShapeFault('must be an object with "class": "ADC"', path);
+  }
+  if ('target' in adc) throw new ShapeFault(OTHER_DEVICE, [...path, 'target']);
+  const { schemaVersion } = adc;
+  if (schemaVersion !== undefined && !(typeof schemaVersion === 'string' && /^3\.\d+\.\d+$/.test(schemaVersion))) {
+    throw new ShapeFault('must be an AS3 version such as "3.50.0"', [...path, 'schemaVersion']);
+  }
+
+  const tenants = new Map(Object.entries(adc).filter(([key]) => !ADC_PROPERTIES.test(key)));
+  if (tenants.size === 0) throw new ShapeFault('declares no tenant; to delete a tenant, declare it empty', path);
+  // Likewise an application that slips out of its tenant, which would leave that without it, or empty.
+  const [slipped] = [...tenants].find(([, value]) => isObject(value) && !looksLikeTenant(value)) ?? [];
+  if (slipped !== undefined) {
+    throw new ShapeFault('is not a tenant; check the indentation or the braces around it', [...path, slipped]);
+  }
+  const constants = child(adc, 'constants');
+  if (JSON.stringify(constants ?? '').length * tenants.size > MAX_COPIED_CONSTANTS) {
+    throw new ShapeFault('too large to go with each tenant; move them into the tenants that use them', [
+      ...path,
+      'constants',
+    ]);
+  }
+  const envelope: Envelope = {
+    ...(!persist && { persist }),
+    ...(syncToGroup && { syncToGroup }),
+    ...(schemaVersion && { schemaVersion }),
+    ...(constants && { constants }),
+  };
+  return { tenants, path, envelope, dryRun: action === 'dry-run' || asksDryRun(adc) || asksDryRun(wrapper) };
+}

@@ -1,0 +1,167 @@
+// A hub ConfigMap to what it declares. Any text gives tenants or a problem.
+import { deepMerge, isObject, type Json, type JsonObject, type Path } from '../../json.ts';
+import { withoutMarker } from '../../plan/marker.ts';
+import type { Problem } from '../../problem.ts';
+import { ANNOTATIONS, idOf, type ConfigMap } from '../../records.ts';
+import { makeTemplate, type Settings, type Template } from '../template.ts';
+import { asksDryRun, readDeclaration, type Declaration } from './declaration.ts';
+import { readLookups } from './namespaces.ts';
+import { checkPlaceholders } from './placeholders.ts';
+import { ShapeFault, SyntaxFault, type Parsed } from './syntax.ts';
+import { checkTenant, isEmptyTenant, NAME } from './tenant-shape.ts';
+import { parseTemplateText } from './text.ts';
+
+/** With more, the text is hardly a declaration, and one problem says so better than thousands. */
+const MAX_INVALID_TENANTS = 50;
+
+export interface ReadOptions {
+  hubMode: boolean;
+  /** Partitions that no template may declare. */
+  reservedPartitions: string[];
+  defaultRouteDomain: number;
+}
+
+export type Declared =
+  { kind: 'template'; template: Template } | { kind: 'empty' } | { kind: 'unusable'; problem: Problem };
+
+export interface Source {
+  id: string;
+  configMap: ConfigMap;
+  tenants: Map<string, Declared>;
+  /** For an override ConfigMap, what it merges into each tenant. */
+  patches: Map<string, JsonObject>;
+  /** Set when the ConfigMap as a whole is unusable, and so its tenants are unknown. */
+  problem?: Problem;
+}
+
+export function isOverride({ override }: ConfigMap): boolean {
+  return override === 'true';
+}
+
+export function readSource(configMap: ConfigMap, options: ReadOptions): Source {
+  const source: Source = { id: idOf(configMap), configMap, tenants: new Map(), patches: new Map() };
+  const { as3, override, template } = configMap;
+  if (override === 'false' || (as3 === 'false' && !isOverride(configMap))) return source;
+  const invalid = (message: string): Source => ({
+    ...source,
+    tenants: new Map(),
+    problem: { reason: 'InvalidTemplate', configMap: source.id, message },
+  });
+  if (as3 !== 'true' && !isOverride(configMap)) {
+    return invalid('set the label as3 to "true" to deploy this ConfigMap, or to "false" to remove its tenants');
+  }
+  if (template === undefined) return invalid('put the declaration under data.template, as UTF-8 text');
+
+  let parsed: Parsed | undefined;
+  let declaration: Declaration;
+  try {
+    parsed = parseTemplateText(template);
+    declaration = readDeclaration(parsed.value);
+    if (!configMap.allowPlaceholders) {
+      const { syncToGroup = '', constants = null } = declaration.envelope;
+      checkPlaceholders(syncToGroup, ['syncToGroup']);
+      checkPlaceholders({ constants, ...(isOverride(configMap) && Object.fromEntries(declaration.tenants)) }, [
+        ...declaration.path,
+      ]);
+    }
+    if (isOverride(configMap)) return { ...source, patches: readPatches(declaration) };
+  } catch (error) {
+    return invalid(`data.template, ${explain(error, parsed)}`);
+  }
+  let lookupOf: ReturnType<typeof readLookups>;
+  try {
+    lookupOf = readLookups(configMap, options.hubMode, [...declaration.tenants.keys()]);
+  } catch (error) {
+    return invalid(`annotation ${ANNOTATIONS.namespaces}, ${explain(error)}`);
+  }
+
+  const disabled = [...new Set(configMap.disableMembers?.split(/[\s,]+/).filter(Boolean))].sort();
+  const faults: Problem[] = [];
+  for (const [tenant, body] of declaration.tenants) {
+    const settings: Settings = { ...declaration.envelope, lookup: lookupOf(tenant) };
+    if (disabled.length > 0) settings.disabled = disabled;
+    const draft = {
+      tenant,
+      source: source.id,
+      body,
+      settings,
+      dryRun: declaration.dryRun,
+      literal: configMap.allowPlaceholders,
+    };
+    const describe = (error: unknown): string => `data.template, ${explain(error, parsed, declaration.path)}`;
+    const declared = declare(draft, options, describe);
+    if (declared.kind === 'unusable' && declared.problem.reason === 'InvalidTemplate') faults.push(declared.problem);
+    if (faults[0] && faults.length > MAX_INVALID_TENANTS) return invalid(`${faults[0].message} (and many more)`);
+    // A key that is not a name may be a stray piece of content.
+    source.tenants.set(NAME.test(tenant) ? tenant : '(invalid name)', declared);
+  }
+  return source;
+}
+
+/** A template with override ConfigMaps merged into it, in the order given. */
+export function applyOverrides(template: Template, overrides: Source[], options: ReadOptions): Declared {
+  const ids = overrides.map(({ id }) => id);
+  const body = overrides.reduce(
+    (base, { patches }) => deepMerge(base, patches.get(template.tenant) ?? {}),
+    template.body,
+  );
+  const draft = { ...template, body, settings: { ...template.settings, overrides: ids }, dryRun: false, literal: true };
+  return declare(draft, options, (error) => `with the override ${ids.join(', ')} merged in, ${explain(error)}`);
+}
+
+interface Draft extends Pick<Template, 'tenant' | 'source' | 'settings'> {
+  body: Json;
+  dryRun: boolean;
+  /** Whether to leave placeholders unchecked. */
+  literal: boolean | undefined;
+}
+
+function declare(draft: Draft, options: ReadOptions, describe: (error: unknown) => string): Declared {
+  const { tenant, source, body } = draft;
+  const where = { configMap: source, tenant: NAME.test(tenant) ? tenant : undefined };
+  try {
+    if (!draft.literal) checkPlaceholders({ [tenant]: body }, []);
+    checkTenant(tenant, body);
+    if (options.reservedPartitions.includes(tenant)) {
+      throw new ShapeFault('this partition is reserved by --bigip-partition; rename the tenant', [tenant]);
+    }
+  } catch (error) {
+    return { kind: 'unusable', problem: { reason: 'InvalidTemplate', ...where, message: describe(error) } };
+  }
+  if (draft.dryRun || asksDryRun(body)) {
+    const message = 'the template asks for a dry run, so it is not deployed; remove "dry-run" or dryRun to deploy it';
+    return { kind: 'unusable', problem: { reason: 'DryRun', ...where, message } };
+  }
+  if (isEmptyTenant(body)) return { kind: 'empty' };
+
+  const clean = withoutMarker(body);
+  const { defaultRouteDomain } = options;
+  const { constants, ...settings } = draft.settings;
+  // Constants ride along only with tenants that point to them; the others stay free to share a request.
+  const needsConstants = constants && /(?<![\w@])\/constants\//.test(JSON.stringify(clean));
+  const template = makeTemplate({
+    tenant,
+    source,
+    body: defaultRouteDomain && tenant !== 'Common' ? { defaultRouteDomain, ...clean } : clean,
+    settings: needsConstants ? { ...settings, constants } : settings,
+  });
+  return { kind: 'template', template };
+}
+
+function readPatches({ tenants, path }: Declaration): Map<string, JsonObject> {
+  return new Map(
+    [...tenants].map(([tenant, patch]) => {
+      if (!isObject(patch)) throw new ShapeFault('must be an object', [...path, tenant]);
+      return [tenant, patch];
+    }),
+  );
+}
+
+function explain(error: unknown, parsed?: Parsed, prefix: Path = []): string {
+  if (error instanceof SyntaxFault) return error.message;
+  if (!(error instanceof ShapeFault)) throw error;
+  const line = parsed ? [`line ${parsed.lineOf([...prefix, ...error.path])}`] : [];
+  // A key that is not a name may be a stray piece of content.
+  const keys = error.path.map((key) => (typeof key === 'number' || NAME.test(key) ? key : '…'));
+  return [...line, ...(keys.length > 0 ? [`/${keys.join('/')}`] : []), error.message].join(': ');
+}

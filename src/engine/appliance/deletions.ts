@@ -1,0 +1,70 @@
+// Times the deletion of tenants that are no longer declared, and holds it when too many vanish together.
+import type { PlanInput } from '../../core/plan/plan.ts';
+
+export interface DeletionOptions {
+  deleteDelayMs: number;
+  maxDeletions: number;
+}
+
+/** A deletion counts as "together" with later ones for this many delays, so that a slow wipe is caught too. */
+const MEMORY_IN_DELAYS = 6;
+
+export class Deletions {
+  readonly #options: DeletionOptions;
+  readonly #changed: (tenant: string) => void;
+  readonly #vanished = new Map<string, { dueAt: number; held?: number }>();
+  #recent: number[] = [];
+
+  constructor(options: DeletionOptions, changed: (tenant: string) => void) {
+    this.#options = options;
+    this.#changed = changed;
+  }
+
+  /** `markedHeld` is the hold in the tenant's marker, which carries it across restarts. */
+  verdict(tenant: string, markedHeld: number | undefined, countOwned: () => number): PlanInput['deletion'] {
+    const { deleteDelayMs, maxDeletions } = this.#options;
+    const now = performance.now();
+    const entry = this.#vanished.get(tenant) ?? { dueAt: now + deleteDelayMs };
+    this.#vanished.set(tenant, entry);
+    if (markedHeld !== undefined && markedHeld > maxDeletions) entry.held = markedHeld;
+    if (entry.held) return entry.held;
+    if (now < entry.dueAt) return 'later';
+
+    const isRecent = (at: number): boolean => now - at < MEMORY_IN_DELAYS * deleteDelayMs;
+    this.#recent = this.#recent.filter(isRecent);
+    // A hold of long ago did not vanish together with this tenant.
+    const together = [...this.#vanished.values()].filter(
+      ({ held, dueAt }) => !held || deleteDelayMs === 0 || isRecent(dueAt),
+    );
+    const count = together.length + this.#recent.length;
+    if (count <= maxDeletions || count <= (countOwned() + this.#recent.length) / 2) return 'due';
+    for (const [other, each] of this.#vanished) {
+      if (!each.held && other !== tenant) this.#changed(other);
+      each.held ??= count;
+    }
+    return count;
+  }
+
+  dueAt(tenant: string): number | undefined {
+    return this.#vanished.get(tenant)?.dueAt;
+  }
+
+  /** The tenant is declared again, or its fate is unknown again. */
+  cancel(tenant: string): void {
+    this.#vanished.delete(tenant);
+  }
+
+  /** Any of the vanished tenants may have been declared for a moment. */
+  postpone(): void {
+    const dueAt = performance.now() + this.#options.deleteDelayMs;
+    for (const entry of this.#vanished.values()) if (!entry.held) entry.dueAt = dueAt;
+  }
+
+  clear(): void {
+    this.#vanished.clear();
+  }
+
+  deleted(tenant: string): void {
+    if (this.#vanished.delete(tenant)) this.#recent.push(performance.now());
+  }
+}

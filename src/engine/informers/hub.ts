@@ -1,0 +1,180 @@
+// Watches the hub ConfigMaps, parses each version once, and says how much of the hub is known.
+import { Catalog, type HubKnowledge } from '../../core/template/catalog.ts';
+import type { Problem } from '../../core/problem.ts';
+import { readSource, type ReadOptions } from '../../core/template/read/source.ts';
+import { idOf, parseId, type ConfigMap, type Kind, type Named, type Records } from '../../core/records.ts';
+import { backoffMs, sleep } from '../../util/time.ts';
+import type { Cluster, WatchSpec } from '../ports.ts';
+import type { ProblemBoard } from '../problems.ts';
+import type { Informer, Informers } from './informer.ts';
+
+const HUB_SELECTOR = 'f5type=virtual-server';
+/** Replacing a ConfigMap takes moments, and a tenant that is moving should not wait out a long --delete-delay. */
+const MAX_REPLACE_MS = 10_000;
+
+export interface HubOptions extends ReadOptions {
+  /** Namespaces by name ('' for all), or by label selector. */
+  scope: string[] | { labelSelector: string };
+  /** `namespace/name` of the only override ConfigMap, which may lie outside the scope. */
+  overrideId: string | undefined;
+  ownerId: string | undefined;
+  deleteDelayMs: number;
+}
+
+/** The tenants to plan again: these, all, or those that wait for the hub. */
+export type HubChange = string[] | 'all' | 'waiting';
+
+export class Hub implements HubKnowledge {
+  readonly catalog: Catalog;
+  /** Set once every hub watch has synced or failed. Nothing is decided before that. */
+  owner: string | undefined;
+  onChange: (tenants: HubChange) => void = () => undefined;
+  readonly #options: HubOptions;
+  readonly #informers: Informers;
+  readonly #problems: ProblemBoard;
+  readonly #byNamespace = new Map<string, Informer<ConfigMap>>();
+  /** Watches that are not up to date. */
+  readonly #behind = new Set<Informer<Named>>();
+  /** ConfigMaps that were deleted a moment ago, each with the timer that ends the moment. */
+  readonly #deleted = new Map<string, NodeJS.Timeout>();
+  /** Those of them whose namespace then left the scope, as a deleted one does. Their tenants are still ours to delete. */
+  readonly #departed = new Set<string>();
+  #override: Informer<ConfigMap> | undefined;
+  #ownerId: string | undefined;
+
+  constructor(options: HubOptions, informers: Informers, problems: ProblemBoard) {
+    this.catalog = new Catalog(options);
+    this.#options = options;
+    this.#informers = informers;
+    this.#problems = problems;
+  }
+
+  async start(cluster: Cluster, signal: AbortSignal): Promise<void> {
+    const { scope, overrideId } = this.#options;
+    if (Array.isArray(scope)) for (const namespace of scope) this.#enter(namespace);
+    else {
+      this.#open({ kind: 'namespaces', namespace: '', ...scope }, (previous, next) =>
+        this.#namespaceChanged(previous, next),
+      );
+    }
+    if (overrideId) {
+      const spec = { kind: 'configmaps', ...parseId(overrideId), labelSelector: HUB_SELECTOR } as const;
+      this.#override = this.#open(spec, (_, next) => this.#configMapChanged(overrideId, next));
+    }
+    for (let failures = 1; !signal.aborted && this.#ownerId === undefined; failures++) {
+      const answer = this.#options.ownerId ?? (await cluster.clusterId());
+      this.#problems.set(cluster, typeof answer === 'string' ? [] : [answer]);
+      if (typeof answer === 'string') this.#ownerId = answer;
+      else await sleep(backoffMs(failures, 250, 10_000), signal);
+    }
+    this.#stateChanged();
+  }
+
+  /** Whether a tenant from this ConfigMap is this agent's to manage. */
+  inScope(id: string): boolean {
+    return this.#watchOf(id) !== undefined || this.#departed.has(id);
+  }
+
+  covers = (id: string): boolean => {
+    const watch = id === this.#options.overrideId ? this.#override : this.#watchOf(id);
+    return watch?.everSynced ?? this.#departed.has(id);
+  };
+
+  justDeleted = (id: string): boolean => this.#deleted.has(id);
+
+  isComplete = (): boolean => this.#behind.size === 0;
+
+  /** What keeps the hub from having synced. A later outage does not count: the caches still hold. */
+  missing(): string[] {
+    const unsynced = [...this.#behind].filter(({ everSynced }) => !everSynced);
+    const reasons = unsynced.map(
+      ({ spec, failure }) => failure?.message ?? `${spec.kind} in ${spec.namespace || 'the cluster'} have not synced`,
+    );
+    return this.#ownerId === undefined ? ["the cluster's id is not known", ...reasons] : reasons;
+  }
+
+  #watchOf(id: string): Informer<ConfigMap> | undefined {
+    return this.#byNamespace.get('') ?? this.#byNamespace.get(parseId(id).namespace);
+  }
+
+  #open<K extends Kind>(
+    spec: WatchSpec<K>,
+    changed: (previous: Records[K] | undefined, next: Records[K] | undefined) => void,
+  ): Informer<Records[K]> {
+    const watch: Informer<Records[K]> = this.#informers.open(spec, {
+      changed: (previous, next) => {
+        changed(previous, next);
+        return true;
+      },
+      stateChanged: () => {
+        if (watch.state === 'synced') this.#behind.delete(watch);
+        else this.#behind.add(watch);
+        this.#problems.set(watch, watch.failure?.reason === 'Forbidden' ? [watch.failure] : []);
+        this.#stateChanged();
+      },
+    });
+    this.#behind.add(watch);
+    return watch;
+  }
+
+  #enter(namespace: string): void {
+    const spec = { kind: 'configmaps', namespace, labelSelector: HUB_SELECTOR } as const;
+    const watch = this.#open(spec, (previous, next) => {
+      const id = idOf(next ?? previous ?? { namespace, name: '' });
+      if (id !== this.#options.overrideId) this.#configMapChanged(id, next);
+    });
+    this.#byNamespace.set(namespace, watch);
+  }
+
+  #namespaceChanged(previous: Named | undefined, next: Named | undefined): void {
+    if (next) this.#enter(next.name);
+    const watch = previous && this.#byNamespace.get(previous.name);
+    if (watch) {
+      // Out of scope first: the tenants of a namespace that loses its label are left alone, not deleted.
+      this.#byNamespace.delete(previous.name);
+      for (const id of this.#deleted.keys()) if (parseId(id).namespace === previous.name) this.#departed.add(id);
+      watch.replace([]);
+      this.#informers.close(watch);
+    }
+    this.#stateChanged();
+  }
+
+  #configMapChanged(id: string, configMap: ConfigMap | undefined): void {
+    // The named override's own watch must not bring in tenants from outside the scope.
+    const admitted = configMap && (this.inScope(id) || configMap.override === 'true');
+    const source = admitted ? readSource(configMap, this.#options) : undefined;
+    const tenants = this.catalog.set(id, source);
+    clearTimeout(this.#deleted.get(id));
+    if (this.#deleted.delete(id)) this.onChange('waiting');
+    this.#departed.delete(id);
+    if (!configMap && this.covers(id)) {
+      const expire = (): void => {
+        this.#deleted.delete(id);
+        this.onChange('waiting');
+      };
+      this.#deleted.set(id, setTimeout(expire, Math.min(this.#options.deleteDelayMs, MAX_REPLACE_MS)).unref());
+    }
+    const unusable = [...(source?.tenants.values() ?? [])].map((each) =>
+      each.kind === 'unusable' ? each.problem : undefined,
+    );
+    this.#problems.set(id, [source?.problem, ...unusable]);
+    this.#noteEmptiness();
+    this.onChange(tenants);
+  }
+
+  #stateChanged(): void {
+    if (this.owner === undefined && [...this.#behind].every(({ state }) => state === 'failing')) {
+      this.owner = this.#ownerId;
+    }
+    this.#noteEmptiness();
+    if (this.owner !== undefined) this.onChange('all');
+  }
+
+  #noteEmptiness(): void {
+    const empty: Problem = {
+      reason: 'NoHubConfigMaps',
+      message: `no ConfigMap in the hub scope has the labels ${HUB_SELECTOR} and as3=true; check them, and --namespace`,
+    };
+    this.#problems.set(this, this.isComplete() && this.catalog.size === 0 ? [empty] : []);
+  }
+}

@@ -1,0 +1,132 @@
+// Opens the readiness gate of each pod that every appliance has in its pools, and explains the ones that wait.
+import pLimit from 'p-limit';
+import { gateJudge, type Verdict } from '../core/resolve/gate.ts';
+import { refTo } from '../core/problem.ts';
+import type { Pod } from '../core/records.ts';
+import { Signal, sleep } from '../util/time.ts';
+import type { As3Writer } from './appliance/as3-writer.ts';
+import type { LaneContext } from './appliance/reconciler.ts';
+import type { Cluster, GateCondition, Leadership } from './ports.ts';
+
+/** An ordinary wait is shorter, and explaining it would cost a write per pod. */
+const EXPLAIN_AFTER_MS = 10_000;
+/** While pods wait, time alone can change a verdict. It is also the pause after a failed write. */
+const RECHECK_MS = 1000;
+const CONCURRENT_WRITES = 8;
+
+const CONFIRMED = { open: true, reason: 'Confirmed', message: 'the pod is a member of all its pools' };
+const UNUSED = {
+  open: true,
+  reason: 'NotInAnyPool',
+  message: 'no pool takes this pod by its address, so there is nothing to wait for',
+};
+
+interface Waiting {
+  since: number;
+  /** The message of the condition that was last written. */
+  written?: string;
+  busyUntil: number;
+}
+
+export type GateContext = LaneContext & {
+  cluster: Cluster;
+  leadership: Leadership;
+  options: { gateTimeoutMs: number };
+};
+
+export class Gate {
+  readonly wakeUp = new Signal();
+  readonly #context: GateContext;
+  readonly #deliveries: As3Writer[];
+  readonly #limit = pLimit(CONCURRENT_WRITES);
+  #waiting = new Map<string, Waiting>();
+
+  constructor(context: GateContext, deliveries: As3Writer[]) {
+    this.#context = context;
+    this.#deliveries = deliveries;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      const startedAt = performance.now();
+      this.#pass();
+      // However many pods wait, judging them takes at most a fifth of the time.
+      if (this.#waiting.size > 0) await sleep(4 * (performance.now() - startedAt), signal);
+      await this.wakeUp.wait(signal, this.#waiting.size > 0 ? RECHECK_MS : Infinity);
+    }
+    this.#limit.clearQueue();
+  }
+
+  #pass(): void {
+    const { listers, leadership, problems } = this.#context;
+    const now = performance.now();
+    const before = this.#waiting;
+    this.#waiting = new Map();
+    for (const namespace of leadership.term() === undefined ? [] : listers.gated.keys()) {
+      const judge = this.#judge(namespace);
+      for (const pod of listers.gated.get(namespace)) {
+        const waiting = before.get(pod.uid) ?? { since: now, busyUntil: 0 };
+        this.#waiting.set(pod.uid, waiting);
+        if (now >= waiting.busyUntil) this.#act(pod, waiting, judge(pod));
+      }
+    }
+    for (const [uid, waiting] of before) {
+      // A pod's wait is reported under its entry, and a failed write under its UID.
+      if (!this.#waiting.has(uid)) for (const owner of [waiting, uid]) problems.set(owner, []);
+    }
+  }
+
+  #judge(namespace: string): (pod: Pod) => Verdict {
+    const { listers, hub, leadership, options } = this.#context;
+    if (!listers.isCurrent(namespace)) return () => ({ waitingFor: "the namespace's Services and endpoints to sync" });
+    const tenants = new Set([...listers.podSubscribers(namespace)].map(({ tenant }) => tenant));
+    const answering = this.#deliveries.filter(
+      ({ silentSince = Infinity }) => performance.now() - silentSince < options.gateTimeoutMs,
+    );
+    const judges = (answering.length > 0 ? answering : this.#deliveries).map(({ balancer, lane, readInTerm }) => {
+      const judge = gateJudge([...tenants].flatMap((tenant) => lane.gateTenant(tenant) ?? []));
+      return (pod: Pod): Verdict => {
+        const verdict = lane.planned && readInTerm === leadership.term() ? judge(pod) : { waitingFor: 'an answer' };
+        return typeof verdict === 'string'
+          ? verdict
+          : { waitingFor: `${verdict.waitingFor} on appliance ${balancer.name}` };
+      };
+    });
+    return (pod) => {
+      const verdicts = judges.map((judge) => judge(pod));
+      const unused: Verdict = hub.missing().length === 0 ? 'unused' : { waitingFor: 'the hub to sync' };
+      return (
+        verdicts.find((each) => typeof each !== 'string') ?? (verdicts.includes('confirmed') ? 'confirmed' : unused)
+      );
+    };
+  }
+
+  #act(pod: Pod, waiting: Waiting, verdict: Verdict): void {
+    const { cluster, problems, leadership } = this.#context;
+    let condition: GateCondition = verdict === 'unused' ? UNUSED : CONFIRMED;
+    if (typeof verdict !== 'string') {
+      if (performance.now() - waiting.since < EXPLAIN_AFTER_MS) return;
+      condition = {
+        open: false,
+        reason: 'Waiting',
+        message: `waiting for ${verdict.waitingFor}; see "hubsync status"`,
+      };
+      const message = `pod ${pod.namespace}/${pod.name} is ${condition.message}`;
+      problems.set(waiting, [{ reason: 'GateWaiting', message, cause: refTo('Pod', pod) }]);
+    }
+    if (waiting.written === condition.message) return;
+    waiting.busyUntil = Infinity;
+    const term = leadership.term();
+    void this.#limit(async () => {
+      // A verdict is only as good as the term in which it was reached.
+      const leads = leadership.term() === term;
+      const problem = leads ? await cluster.setGate(pod, condition) : undefined;
+      if (this.#waiting.get(pod.uid) === waiting) problems.set(pod.uid, [problem]);
+      waiting.busyUntil = problem ? performance.now() + RECHECK_MS : 0;
+      if (problem || !leads) return;
+      waiting.written = condition.message;
+      // The pod's event may not have come back yet, and an open gate is never closed again.
+      if (condition.open) waiting.busyUntil = Infinity;
+    });
+  }
+}

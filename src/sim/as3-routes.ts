@@ -46,13 +46,14 @@ async function write(machine: Machine, call: Call, observe: WriteObserver): Prom
   const task = machine.tasks.start();
   const accepted = jsonReply(202, { ...task, results: placeholder('Declaration successfully submitted') });
   if (fault?.name === 'task-lost') machine.tasks.forget(task);
+  const instant = isInstant(machine);
   const work = new Deployment(machine, call, fault).run().then((outcome) => {
     record(machine, task, outcome, fault?.name);
     return outcome;
   });
   observe(work);
   if (fault || call.query.get('async') === 'true') return accepted;
-  const outcome = await withinSyncLimit(machine, work);
+  const outcome = await (instant ? work : withinSyncLimit(machine, work));
   if (!outcome) return accepted;
   return outcome.status === 0 ? undefined : jsonReply(outcome.status, outcome.body);
 }
@@ -64,10 +65,15 @@ function record(machine: Machine, task: Task, outcome: Outcome, fault: FaultName
   else machine.tasks.finish(task, results.length > 0 ? results : [body], asObject(body.declaration));
 }
 
+/** Work that costs no time needs no timer. */
+function isInstant({ options, faults }: Machine): boolean {
+  const { requestMs, tenantMs, saveMs, syncLimitMs } = options;
+  return syncLimitMs > 0 && requestMs + tenantMs + saveMs === 0 && !faults.has('tenant-slow');
+}
+
 async function withinSyncLimit(machine: Machine, work: Promise<Outcome>): Promise<Outcome | undefined> {
-  const { requestMs, tenantMs, saveMs, syncLimitMs } = machine.options;
+  const { syncLimitMs } = machine.options;
   if (syncLimitMs <= 0) return undefined;
-  if (requestMs + tenantMs + saveMs === 0) return work;
   let timer: NodeJS.Timeout | undefined;
   const limit = new Promise<undefined>((resolve) => (timer = setTimeout(() => resolve(undefined), syncLimitMs)));
   return Promise.race([work, limit]).finally(() => clearTimeout(timer));

@@ -6,6 +6,8 @@ import { asObject, errorReply, jsonReply, notRegistered, type Call, type SimRepl
 
 /** Keeps a caller's loop from growing the list of armed faults without end. */
 const MAX_ARMED = 1000;
+/** A longer timer would fire at once. */
+const MAX_DELAY_MS = 2 ** 31 - 1;
 
 export interface Controls {
   inject(fault: Fault, options: { times: number }): void;
@@ -48,20 +50,23 @@ function faultList(controls: Controls): SimReply {
 }
 
 const isCount = (value: unknown): value is number => Number.isInteger(value) && (value as number) >= 0;
+const isDelay = (value: unknown): value is number => isCount(value) && value <= MAX_DELAY_MS;
 const isOptionalText = (value: unknown): value is string | undefined =>
   value === undefined || typeof value === 'string';
 
 function inject(controls: Controls, call: Call): SimReply {
   const body = asObject(call.body);
-  const { times = 1, tenant, message, applied } = body;
+  const { times = 1, tenant, message, applied, ms } = body;
   const name = FAULT_NAMES.find((known) => known === body.name);
   const on = FAULT_SCOPES.find((known) => known === body.on);
   if (!name) return errorReply(400, `name must be one of ${FAULT_NAMES.join(', ')}`);
   if (!on && body.on !== undefined) return errorReply(400, `on must be one of ${FAULT_SCOPES.join(', ')}`);
   if (times !== 'always' && !isCount(times)) return errorReply(400, 'times must be a whole number or "always"');
   if (applied !== undefined && !isCount(applied)) return errorReply(400, 'applied must be a whole number');
+  if (ms !== undefined && !isDelay(ms)) return errorReply(400, `ms must be a whole number up to ${MAX_DELAY_MS}`);
+  if (name === 'tenant-slow' && ms === undefined) return errorReply(400, 'tenant-slow needs ms');
   if (!isOptionalText(tenant) || !isOptionalText(message)) return errorReply(400, 'tenant and message must be strings');
   if (controls.pendingFaults().length >= MAX_ARMED) return errorReply(400, `${MAX_ARMED} faults are already armed`);
-  controls.inject({ name, tenant, message, applied, on }, { times: times === 'always' ? Infinity : times });
+  controls.inject({ name, tenant, message, applied, ms, on }, { times: times === 'always' ? Infinity : times });
   return faultList(controls);
 }

@@ -1,13 +1,12 @@
 // One write in AS3's order of work: lock, validate, apply tenant by tenant, store, unlock, save, sync.
 
-import { membersOf } from './device.ts';
 import type { FaultSpec } from './faults.ts';
 import { busyRefusal, type Machine } from './machine.ts';
 import { appendCapped, spend } from './options.ts';
-import { compileTenant, outsideShared, overlay, samePartition, withEditHazard, type Partition } from './partition.ts';
+import { compileTenant, outsideShared, overlay, samePartition, withEditHazard } from './partition.ts';
 import { hashTenant } from './stored-copy.ts';
 import { validate, validatorCrash } from './validate.ts';
-import { asObject, declareFilter, Refusal, type Call, type Json } from './wire.ts';
+import { asObject, declareFilter, parseJson, Refusal, type Call, type Json } from './wire.ts';
 import { readWrite, type Write } from './write-request.ts';
 
 export interface TenantResult extends Json {
@@ -127,7 +126,7 @@ export class Deployment {
     const byDefault = fault?.name === 'task-cancelled' ? Math.ceil(passes.length / 2) : 0;
     const results: TenantResult[] = [];
     for (const pass of fault ? passes.slice(0, fault.applied ?? byDefault) : passes) {
-      const runTime = this.#machine.options.tenantMs;
+      const runTime = this.#machine.faults.take(['tenant-slow'], [pass.name])?.ms ?? this.#machine.options.tenantMs;
       await spend(runTime);
       this.#checkRestart();
       const result = this.#apply(write, pass);
@@ -150,7 +149,7 @@ export class Deployment {
     if (name === 'Common') wanted = overlay(addOnly ? live : outsideShared(live), wanted);
     if (!write.dryRun) {
       const fault = faults.take(['tenant-failed'], [name]);
-      const response = fault ? (fault.message ?? 'transaction failed') : this.#clash(name, wanted);
+      const response = fault ? (fault.message ?? 'transaction failed') : device.refusal(name, wanted);
       if (response !== undefined) return { code: 422, message: 'declaration failed', response };
     }
     const changed = !samePartition(live, wanted);
@@ -163,23 +162,18 @@ export class Deployment {
     };
   }
 
-  /** Catches a node that an earlier tenant of this same request created, which validation could not see. */
-  #clash(name: string, wanted: Partition | undefined): string | undefined {
-    const member = membersOf(wanted).find((one) => this.#machine.device.conflict(name, one));
-    return member && `0107003a:3: Node (${member.node}) cannot use address ${member.address}, which is already in use`;
-  }
-
   #store(write: Write, passes: Pass[], results: TenantResult[]): void {
     const failed = new Set(results.filter(({ code }) => code !== 200).map(({ tenant }) => tenant));
     const succeeded = passes.filter(({ name, addOnly }) => !addOnly && !failed.has(name));
     for (const { name, tenant } of succeeded) this.#machine.stored.putTenant(name, tenant);
     if (succeeded.length > 0) this.#machine.stored.putHeader(archived(write.header));
+    this.#machine.stored.resalt();
   }
 
   #outcome(write: Write, results: TenantResult[]): Outcome {
     const declaration = archived(write.header);
     for (const { tenant = '' } of results) {
-      const shown = write.dryRun ? write.tenants.get(tenant) : this.#machine.stored.tenant(tenant);
+      const shown = write.dryRun ? write.tenants.get(tenant) : parseJson(this.#machine.stored.shownText(tenant));
       if (shown) declaration[tenant] = shown;
     }
     if (results.length === 0) results.push({ code: 200, message: 'no change', host: 'localhost', runTime: 0 });

@@ -32,6 +32,7 @@ const PROCESSING_FAULTS = [
   'task-stuck',
   'save-failed',
   'tenant-failed',
+  'tenant-slow',
   'invalid-unnamed',
   'invalid-misnamed',
   'validator-crash',
@@ -47,10 +48,12 @@ export const FAULT_NAMES: readonly FaultName[] = [
 
 export interface FaultSpec {
   name: FaultName;
-  /** Meet only writes that hold this tenant. For `tenant-failed`, the tenant that fails. */
+  /** Meet only writes that hold this tenant. For the `tenant-` faults, the tenant that fails or is slow. */
   tenant?: string;
   /** The error text of `tenant-failed`, `invalid-unnamed` and `invalid-misnamed`. */
   message?: string;
+  /** For `tenant-slow`: how long the tenant takes, in place of `tenantMs`. */
+  ms?: number;
   /** For the task faults: how many tenants are applied first. */
   applied?: number;
   /** For a transport fault: which requests it meets. */
@@ -84,6 +87,10 @@ export class Faults {
 
   pending(): (FaultSpec & { times: number })[] {
     return this.#armed.map(({ spec, times }) => ({ ...spec, times }));
+  }
+
+  has(name: FaultName): boolean {
+    return this.#armed.some(({ spec }) => spec.name === name);
   }
 
   /** Uses up the oldest armed fault among `names` that concerns these tenants. */

@@ -16,10 +16,24 @@ export interface Member {
   shared: boolean;
 }
 
+export interface VirtualAddress {
+  address: string;
+  /** The address object's path on the device. */
+  path: string;
+}
+
+export interface DeviceObject {
+  className: string;
+  config: string;
+  virtualAddresses?: VirtualAddress[];
+  /** The objects of `/Common/Shared` that it refers to. */
+  uses?: string[];
+}
+
 /** Never changed in place, so that saved states and snapshots can share one. */
 export interface Partition {
   /** Everything but pool members, by path. */
-  readonly objects: ReadonlyMap<string, { className: string; config: string }>;
+  readonly objects: ReadonlyMap<string, DeviceObject>;
   readonly pools: ReadonlyMap<string, readonly Member[]>;
 }
 
@@ -73,11 +87,31 @@ export function sortMembers(members: readonly Member[]): Member[] {
   );
 }
 
+/** The address objects that an item creates. One that it only points to belongs to whoever declares it. */
+function virtualAddressesOf(item: Json, path: string, tenant: Json): VirtualAddress[] {
+  const normal = (address: string): string => normalAddress(address, numberOr(tenant.defaultRouteDomain, 0));
+  if (item.class === 'Service_Address') return [{ address: normal(String(item.virtualAddress)), path }];
+  const partition = item.shareAddresses === true ? 'Common' : path.split('/')[1];
+  return asList(item.virtualAddresses)
+    .map((entry) => asList(entry)[0] ?? entry)
+    .filter((entry) => typeof entry === 'string')
+    .map(normal)
+    .map((address) => ({ address, path: `/${partition ?? ''}/${address}` }));
+}
+
+function sharedObjectsIn(value: unknown): string[] {
+  if (typeof value !== 'object' || value === null) return [];
+  return Object.entries(value).flatMap(([key, child]: [string, unknown]) => {
+    if (typeof child !== 'string') return sharedObjectsIn(child);
+    return ['use', 'bigip', 'pool'].includes(key) && child.startsWith('/Common/Shared/') ? [child] : [];
+  });
+}
+
 /** The partition a tenant asks for, or undefined when it asks for none. */
 export function compileTenant(name: string, tenant: Json): Partition | undefined {
   const applications = childrenOfClass(tenant, 'Application');
   if (tenant.enable === false || applications.length === 0) return undefined;
-  const objects = new Map<string, { className: string; config: string }>();
+  const objects = new Map<string, DeviceObject>();
   const pools = new Map<string, Member[]>();
   for (const [appName, application] of applications) {
     if (application.enable === false) continue;
@@ -87,7 +121,12 @@ export function compileTenant(name: string, tenant: Json): Partition | undefined
       if (!isObject(item) || item.class === 'Constants') continue;
       const path = `/${name}/${appName}/${itemName}`;
       const { members, ...rest } = item;
-      objects.set(path, { className: String(item.class), config: canonical(item.class === 'Pool' ? rest : item) });
+      objects.set(path, {
+        className: String(item.class),
+        config: canonical(item.class === 'Pool' ? rest : item),
+        virtualAddresses: virtualAddressesOf(item, path, tenant),
+        uses: sharedObjectsIn(item),
+      });
       if (item.class !== 'Pool') continue;
       pools.set(path, sortMembers(asList(members).flatMap((entry) => expandMember(asObject(entry), name, tenant))));
     }
@@ -149,7 +188,7 @@ export function handMadePartition(name: string, virtuals: string[], pools: Recor
     const [, address = text, port = 80] = /^([^:]+):(\d+)$/.exec(text) ?? /^(.*:[^.]*)\.(\d+)$/.exec(text) ?? [];
     return { address, port: Number(port), ...MEMBER_DEFAULTS, node: `/${name}/${address}`, shared: false };
   };
-  const entries = (items: string[], className: string): [string, { className: string; config: string }][] =>
+  const entries = (items: string[], className: string): [string, DeviceObject][] =>
     items.map((item) => [`/${name}/${item}`, { className, config: 'hand-made' }]);
   return {
     objects: new Map([...entries(virtuals, 'Service_Generic'), ...entries(Object.keys(pools), 'Pool')]),

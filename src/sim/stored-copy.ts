@@ -1,6 +1,6 @@
 // AS3's stored copy of the declaration: what goes into it, and `GET /declare`, which reads nothing else.
 
-import { createHash, randomBytes } from 'node:crypto';
+import { createHash, randomBytes, randomUUID } from 'node:crypto';
 import { SavedMap } from './saved-map.ts';
 import { childrenOfClass, errorReply, isObject, parseJson, type Json, type SimReply } from './wire.ts';
 
@@ -11,14 +11,23 @@ const SECURE_VAULT = Buffer.from('{"alg":"dir","enc":"f5sv"}').toString('base64u
 const encrypted = (): string => Buffer.from(`$M$${randomBytes(18).toString('base64')}`).toString('base64');
 
 /** A `JSON.stringify` replacer. Encryption is salted, so a secret reads back differently after every post. */
-function encryptSecrets(key: string, value: unknown): unknown {
+function encryptSecrets(_key: string, value: unknown): unknown {
   if (!isObject(value)) return value;
   if (typeof value.ciphertext === 'string' && value.protected !== SECURE_VAULT) {
     return { ...value, ciphertext: encrypted(), protected: SECURE_VAULT, miniJWE: true };
   }
-  if (key === 'useCert' && typeof value.privateKey === 'string') return { ...value, privateKey: encrypted() };
   if (value.method === 'bearer-token' && typeof value.token === 'string') return { ...value, token: encrypted() };
   return value;
+}
+
+/** AS3 encrypts the inline key of a Certificate only if that has the name `useCert` and no passphrase. */
+function sealKeys(text: string, salt: string): string {
+  if (!text.includes('"useCert"')) return text;
+  return JSON.stringify(parseJson(text), (key, value: unknown) => {
+    if (key !== 'useCert' || !isObject(value) || typeof value.privateKey !== 'string' || value.passphrase) return value;
+    const ciphertext = btoa(`$M$${hashTenant(salt + value.privateKey)}`);
+    return { ...value, privateKey: { ciphertext, protected: SECURE_VAULT, miniJWE: true } };
+  });
 }
 
 /** AS3 masks constants that ask for it in every reply, though it stores and hashes them as they are. */
@@ -38,13 +47,26 @@ export function hashTenant(text: string): string {
 export class StoredCopy {
   /** Kept as text: it is compact, cannot be changed by a caller, and makes a read a concatenation. */
   readonly texts = new SavedMap<string>();
+  #salt = randomUUID();
 
   names(): string[] {
     return [...this.texts.current.keys()].filter((name) => name !== HEADER);
   }
 
+  /** A tenant as a write sees it, and checks its lock key against. */
   text(name: string): string | undefined {
     return this.texts.current.get(name);
+  }
+
+  /** A tenant as replies show and hash it. Where that differs from `text`, the key of `showHash` never fits. */
+  shownText(name: string): string | undefined {
+    const text = this.text(name);
+    return text && sealKeys(text, this.#salt);
+  }
+
+  /** Every write, of any tenant and even a failed one, encrypts all sealed keys anew. */
+  resalt(): void {
+    this.#salt = randomUUID();
   }
 
   tenant(name: string): Json | undefined {
@@ -77,7 +99,7 @@ export class StoredCopy {
     }
     const names = filter.length > 0 ? all.filter((name) => name === 'Common' || filter.includes(name)) : all;
     const fields = names.map((name) => {
-      const text = this.text(name) ?? '{}';
+      const text = this.shownText(name) ?? '{}';
       const shown = showHash ? `${text.slice(0, -1)},"optimisticLockKey":"${hashTenant(text)}"}` : text;
       return `${JSON.stringify(name)}:${shown}`;
     });

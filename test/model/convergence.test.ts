@@ -170,7 +170,7 @@ async function runSequence(steps, random, costs) {
       expectMembers(tenant);
       expect(appliance.stored(tenant).app.front).toEqual({
         class: 'Service_TCP',
-        virtualAddresses: ['192.0.2.1'],
+        virtualAddresses: [`192.0.2.${TENANTS.indexOf(tenant) + 1}`],
         virtualPort: 8000 + version,
         pool: 'web',
       });

@@ -12,9 +12,14 @@ export const MISSING = '/Common/missing';
 export const anchorOf = (tenant, pool) => `10.2.${TENANTS.indexOf(tenant)}.${POOLS.indexOf(pool) + 1}`;
 
 /** `version` shows in a virtual port and in the ratio of one pool's members, so a new one edits members. */
-function tenantBody(version, flaw) {
+function tenantBody(tenant, version, flaw) {
   const slot = { servicePort: 80, serverAddresses: [] };
-  const front = { class: 'Service_TCP', virtualAddresses: ['192.0.2.1'], virtualPort: 8000 + version, pool: 'web' };
+  const front = {
+    class: 'Service_TCP',
+    virtualAddresses: [`192.0.2.${TENANTS.indexOf(tenant) + 1}`],
+    virtualPort: 8000 + version,
+    pool: 'web',
+  };
   const app = {
     class: 'Application',
     front: flaw === 'rejected' ? { ...front, profileTCP: { bigip: MISSING } } : front,
@@ -49,7 +54,7 @@ export class World {
     }
     this.configMaps.set(name, content);
     const { tenants, version, flaw } = content;
-    const bodies = tenants.map((tenant, index) => ({ [tenant]: tenantBody(version, index === 0 && flaw) }));
+    const bodies = tenants.map((tenant, index) => ({ [tenant]: tenantBody(tenant, version, index === 0 && flaw) }));
     const text = JSON.stringify(declaration(...bodies));
     const labels = { isTenantNameServiceNamespace: 'true' };
     this.#store.put(hubConfigMap('hub', name, flaw === 'syntax' ? text.slice(0, -1) : text, { labels }));

@@ -51,6 +51,20 @@ test('a slow write holds the lock, turns into a task, and costs what was set', a
   expect(sim.posts.at(-1)).toMatchObject({ tenants: ['T', 'U'], status: 200, endedAt: 55_000 });
 });
 
+test('a slow tenant takes its own time, reports it, and succeeds', async () => {
+  expect((await call(sim, 'POST /sim/faults', { name: 'tenant-slow', tenant: 'U' })).status).toBe(400);
+  await call(sim, 'POST /sim/faults', { name: 'tenant-slow', tenant: 'U', ms: 50_000 });
+  const slow = post(sim, TWO);
+  await vi.advanceTimersByTimeAsync(49_999);
+  const { status, json } = await slow;
+  expect([status, sim.tenants()]).toEqual([202, ['T']]);
+  await vi.advanceTimersByTimeAsync(1);
+  expect((await task(json.id)).json.results).toMatchObject([
+    { tenant: 'T', message: 'success', runTime: 0 },
+    { tenant: 'U', message: 'success', runTime: 50_000 },
+  ]);
+});
+
 test('burst handling queues a second write', async () => {
   sim.options.requestMs = 100;
   await call(sim, 'POST /mgmt/shared/appsvcs/settings', { burstHandlingEnabled: true });

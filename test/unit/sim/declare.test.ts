@@ -142,6 +142,36 @@ test('a lock key holds for one change', async () => {
   expect(sim.stored('T')).toEqual(tenant('10.0.0.1'));
 });
 
+test('the key of a Certificate named useCert reads back sealed anew after each write, and spoils the lock key', async () => {
+  const T = app({ useCert: { class: 'Certificate', certificate: 'public', privateKey: 'private' } });
+  const read = async () => (await call(sim, `GET ${DECLARE}?showHash=true`)).json.T;
+  await post(sim, { T });
+  const first = await read();
+  expect(first.A.useCert.privateKey).toMatchObject({ miniJWE: true });
+  expect(await read()).toEqual(first);
+  expect((await post(sim, { T: { ...T, optimisticLockKey: first.optimisticLockKey } })).status).toBe(422);
+  expect((await read()).optimisticLockKey).not.toBe(first.optimisticLockKey);
+  expect(messages(await post(sim, { T }))).toEqual(['T: no change']);
+});
+
+test('a virtual address is free for another partition once its holder is gone', async () => {
+  const holder = service({ virtualAddresses: ['192.0.2.1'] });
+  sim.declare({ T: holder });
+  expect(messages(await post(sim, { U: holder, T: { class: 'Tenant' } }))).toEqual([
+    'U: declaration failed',
+    'T: success',
+  ]);
+  expect(messages(await post(sim, { U: holder }))).toEqual(['U: success']);
+});
+
+test('an object of Common stays while a tenant uses it', async () => {
+  sim.declare({ Common: common({ p1: pool() }), T: service({ pool: '/Common/Shared/p1' }) });
+  const reply = await post(sim, { Common: common({ p2: pool() }) });
+  expect(messages(reply)).toEqual(['Common: success', 'Common: declaration failed']);
+  expect(Object.keys(sim.pools())).toEqual(['/Common/Shared/p1', '/Common/Shared/p2']);
+  expect(sim.stored('Common')).toEqual(common({ p1: pool() }));
+});
+
 test('a reboot returns to the last save, and a restore to its snapshot', async () => {
   await post(sim, { T: tenant('10.0.0.1') }, '', { persist: true, syncToGroup: '/Common/ha' });
   await post(sim, { U: tenant() });

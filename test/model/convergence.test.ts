@@ -1,9 +1,9 @@
 // Random edits, pod changes, restarts and faults on both sides. SEQUENCES and SEED choose a longer or another run.
 import fc from 'fast-check';
-import { afterEach, expect, it, vi } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { Appliance, FAULT_NAMES } from '../../src/sim/appliance.ts';
 import { MemoryApi } from './memory-api.ts';
-import { FAKED, startRig } from './rig.ts';
+import { fakeTimeAndChance, startRig } from './rig.ts';
 import { ADDRESSES, anchorOf, CONFIG_MAPS, FOREIGN, MISSING, POOLS, TENANTS, World } from './world.ts';
 
 const SEQUENCES = Number(process.env.SEQUENCES ?? 100);
@@ -61,9 +61,8 @@ function seedForeigners(appliance) {
   appliance.addHandMade('Hand', { pools: { web: ['10.3.0.3:80'] } });
 }
 
-async function runSequence(steps, random, costs) {
-  vi.useFakeTimers(FAKED);
-  vi.spyOn(Math, 'random').mockImplementation(() => random.next().value / 1000);
+async function runSequence(steps, seed, costs) {
+  const restore = fakeTimeAndChance(seed);
   const api = new MemoryApi();
   const appliance = new Appliance(costs);
   appliance.missingObjects.add(MISSING);
@@ -73,7 +72,9 @@ async function runSequence(steps, random, costs) {
   const violations = [];
   const declaredAt = new Map();
   const undeclaredForMs = new Map();
-  const onPost = (declaration) => {
+  const onRequest = ({ path, body }) => {
+    if (!path.endsWith('/declare')) return;
+    const { declaration } = JSON.parse(body);
     for (const [name, tenant] of Object.entries(declaration).filter(([, value]) => value.class === 'Tenant')) {
       if (FOREIGN.includes(name)) violations.push(`posted the foreign tenant ${name}`);
       else if (tenant.app) {
@@ -89,8 +90,8 @@ async function runSequence(steps, random, costs) {
   };
   const onProblem = ({ reason, message }) => reason === 'InternalError' && violations.push(message);
   const start = () => {
-    const rig = startRig({ api, appliance, onPost, onProblem });
-    rig.failure.catch((error) => violations.push(error.stack));
+    const rig = startRig({ api, appliances: [appliance], options: { drain: true }, onRequest, onProblem });
+    rig.running.catch((error) => violations.push(error.stack));
     return rig;
   };
   let rig = start();
@@ -185,24 +186,16 @@ async function runSequence(steps, random, costs) {
     expect(appliance.posts.length, 'posts after a restart').toBe(posts);
   } finally {
     rig.crash();
-    vi.clearAllTimers();
-    vi.mocked(Math.random).mockRestore();
+    restore();
   }
 }
-
-afterEach(() => void vi.useRealTimers());
 
 it(
   'changes no foreign tenant, deletes no declared one, and converges',
   { timeout: 60_000 + SEQUENCES * 500 },
   async () => {
     const costs = oneOf([{}, { requestMs: 500, tenantMs: 500, saveMs: 1000 }, { requestMs: 3000, syncLimitMs: 1000 }]);
-    const property = fc.asyncProperty(
-      commands,
-      fc.infiniteStream(fc.nat(999), { noHistory: true }),
-      costs,
-      runSequence,
-    );
+    const property = fc.asyncProperty(commands, fc.noShrink(fc.nat()), costs, runSequence);
     await fc.assert(property, { seed: SEED, numRuns: SEQUENCES });
   },
 );

@@ -1,35 +1,49 @@
-// List and watch without sockets, so that fake timers can drive the real reflector through faults.
+// An API server without sockets, so that fake timers can drive the real reflector through faults.
 import { PassThrough, Readable } from 'node:stream';
 import { ApiError } from '../../src/kube/api.ts';
-import { ApiStore, RESOURCES } from '../../src/sim/api-store.ts';
+import { ApiRest, parseTarget } from '../../src/sim/api-rest.ts';
+import { parseSelector } from '../../src/sim/api-selectors.ts';
+import { ApiStore, ApiError as StoreError } from '../../src/sim/api-store.ts';
 
 export class MemoryApi {
   store = new ApiStore();
-  /** Gives the status with which a request fails: 0 cuts the connection. */
+  /** Given a request's namespace and `{ verb, kind }`, gives the status with which it fails: 0 cuts the connection. */
   fault = () => undefined;
+  #rest = new ApiRest(this.store);
   #watches = new Set();
 
-  async stream({ verb, path, signal }) {
-    const url = new URL(path, 'http://memory');
-    const [, namespace, plural] = /(?:namespaces\/([^/]+)\/)?([^/]+)$/.exec(url.pathname);
-    const status = this.fault(namespace);
+  async stream({ verb, path, body, signal }) {
+    const { pathname, searchParams: query } = new URL(path, 'http://memory');
+    const target = parseTarget(pathname);
+    const status = this.fault(target.namespace, { verb, kind: target.kind });
     if (status !== undefined) throw status ? new ApiError(status, 'injected') : new Error('connection refused');
-    const { kind } = RESOURCES.find((resource) => resource.plural === plural);
-    if (verb === 'list') {
-      const list = {
-        metadata: { resourceVersion: String(this.store.version) },
-        items: this.store.list(kind, namespace),
-      };
-      return Readable.from([Buffer.from(JSON.stringify(list))]);
+    if (verb === 'watch') return this.#watch(target, query, signal);
+    try {
+      const reply = this.#rest[verb](target, verb === 'list' ? query : body, 'application/strategic-merge-patch+json');
+      return Readable.from([Buffer.from(JSON.stringify(reply))]);
+    } catch (error) {
+      throw error instanceof StoreError ? new ApiError(error.code, error.message) : error;
     }
+  }
 
-    const missed = this.store.since(Number(url.searchParams.get('resourceVersion')));
+  cutWatches() {
+    for (const cut of this.#watches) cut();
+  }
+
+  /** It has no bookmarks and no lifetime, so that hours of fake time cost nothing. */
+  #watch({ kind, namespace }, query, signal) {
+    const missed = this.store.since(Number(query.get('resourceVersion')));
     if (!missed) throw new ApiError(410, 'too old');
+    const selects = parseSelector(query);
+    const sees = (object) =>
+      object?.kind === kind && (!namespace || object.metadata.namespace === namespace) && selects(object);
     const watch = new PassThrough();
+    const write = (type, object) => watch.write(`${JSON.stringify({ type, object })}\n`);
     const send = ({ version, before, after }) => {
-      const object = after ?? { ...before, metadata: { ...before.metadata, resourceVersion: String(version) } };
-      if (object.kind !== kind || object.metadata.namespace !== namespace) return;
-      watch.write(`${JSON.stringify({ type: after ? 'MODIFIED' : 'DELETED', object })}\n`);
+      if (sees(after)) write(sees(before) ? 'MODIFIED' : 'ADDED', after);
+      else if (sees(before)) {
+        write('DELETED', { ...before, metadata: { ...before.metadata, resourceVersion: String(version) } });
+      }
     };
     missed.forEach(send);
     const cut = () => {
@@ -42,9 +56,5 @@ export class MemoryApi {
     this.#watches.add(cut);
     signal.addEventListener('abort', cut);
     return watch;
-  }
-
-  cutWatches() {
-    for (const cut of this.#watches) cut();
   }
 }

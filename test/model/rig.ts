@@ -1,58 +1,94 @@
-// The real engine, reflector and AS3 client, joined to in-memory servers. `crash` ends it without a word, as kill -9.
+// One agent on fake time: the real engine, reflector and AS3 client, joined to in-memory servers.
 import { setMaxListeners } from 'node:events';
+import { vi } from 'vitest';
 import { As3 } from '../../src/bigip/as3.ts';
 import { Session } from '../../src/bigip/session.ts';
+import { engineOptions } from '../../src/cli/config.ts';
+import { AGENT_FLAGS } from '../../src/cli/flags.ts';
 import { Engine } from '../../src/engine/engine.ts';
 import { ApplianceFault } from '../../src/engine/ports.ts';
 import { KubeCluster } from '../../src/kube/cluster.ts';
 import { Reflector } from '../../src/kube/reflector.ts';
 
-const OPTIONS = {
-  scope: ['hub'],
-  ownerId: 'us',
-  hubMode: false,
-  memberType: 'auto',
-  endpointSource: 'endpointslices',
-  drain: true,
-  useNodeInternal: true,
-  reservedPartitions: [],
-  defaultRouteDomain: 0,
-  deleteDelayMs: 10_000,
-  maxDeletions: 5,
-  verifyIntervalMs: 60_000,
-  postDelayMs: 0,
-};
-const REPLY_TIMEOUT_MS = 70_000;
+const DEFAULT_FLAGS = Object.fromEntries(Object.entries(AGENT_FLAGS).map(([name, { read }]) => [name, read([])]));
+/** The product's defaults, as with `--namespace hub --owner-id us`. */
+export const DEFAULT_OPTIONS = engineOptions({ ...DEFAULT_FLAGS, 'owner-id': 'us' }, ['hub']);
+/** As in the HTTP client, which the rig replaces. */
+export const REPLY_TIMEOUT_MS = 70_000;
 
-export const FAKED = { toFake: ['setTimeout', 'clearTimeout', 'setImmediate', 'Date', 'performance'] };
+const ignore = () => {};
+const never = () => new Promise(ignore);
 
-export function startRig({ api, appliance, onPost = () => {}, onProblem = () => {} }) {
-  const life = new AbortController();
-  setMaxListeners(0, life.signal);
+/** Fakes the clock, and makes `Math.random`, from which all jitter comes, follow from `seed`. Returns the way back. */
+export function fakeTimeAndChance(seed) {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setImmediate', 'Date', 'performance'], now: 0 });
+  const { random } = Math;
+  let state = seed;
+  // Mulberry32.
+  Math.random = () => {
+    state = (state + 0x6d2b79f5) | 0;
+    let mixed = Math.imul(state ^ (state >>> 15), state | 1);
+    mixed ^= mixed + Math.imul(mixed ^ (mixed >>> 7), mixed | 61);
+    return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
+  };
+  return () => {
+    Math.random = random;
+    vi.clearAllTimers();
+    vi.useRealTimers();
+  };
+}
+
+function connectAppliance(appliance, life, onRequest) {
   const send = (request) =>
     new Promise((resolve, reject) => {
-      if (life.signal.aborted) return;
-      if (request.path.endsWith('/declare')) onPost(JSON.parse(request.body).declaration);
+      if (life.aborted) return;
+      onRequest(request, appliance);
       const fail = () => reject(new ApplianceFault('unknown', 'no reply'));
       const timeout = setTimeout(fail, REPLY_TIMEOUT_MS);
       appliance
         .handle({ ...request, url: request.path })
-        .then(({ status, body }) => life.signal.aborted || resolve({ status, text: body }), fail)
+        .then(({ status, body }) => life.aborted || resolve({ status, text: body }), fail)
         .finally(() => clearTimeout(timeout));
     });
-  const session = new Session(send, () => ({ username: 'admin', password: 'admin' }));
-  const engine = new Engine(OPTIONS, {
-    cluster: new KubeCluster(api, new Reflector(api), 'endpointslices'),
-    balancers: [new As3('bigip', session)],
-    reporter: { problem: onProblem, posted() {}, event() {}, rendered() {} },
+  return new Session(send, () => ({ username: 'admin', password: 'admin' }));
+}
+
+/** Its watches end with `life`, and those of other agents go on. */
+function connectApi(api, life, onRequest) {
+  return {
+    stream(request) {
+      if (life.aborted) return never();
+      onRequest(request);
+      return api.stream(request.signal ? { ...request, signal: AbortSignal.any([request.signal, life]) } : request);
+    },
+  };
+}
+
+/**
+ * The appliances are named `bigip`, `bigip2` and so on. `options` override `DEFAULT_OPTIONS`. Without a `leadership`
+ * the agent is the only writer. `onRequest` and `onApiRequest` see each request as it leaves.
+ */
+export function startRig({ api, appliances, options = {}, leadership, ...observers }) {
+  const { onProblem = ignore, onPosted = ignore, onRendered = ignore } = observers;
+  const { onRequest = ignore, onApiRequest = ignore } = observers;
+  const life = new AbortController();
+  setMaxListeners(0, life.signal);
+  const allOptions = { ...DEFAULT_OPTIONS, ...options };
+  const client = connectApi(api, life.signal, onApiRequest);
+  const engine = new Engine(allOptions, {
+    cluster: new KubeCluster(client, new Reflector(client), allOptions.endpointSource),
+    balancers: appliances.map(
+      (appliance, index) =>
+        new As3(index === 0 ? 'bigip' : `bigip${index + 1}`, connectAppliance(appliance, life.signal, onRequest)),
+    ),
+    reporter: { problem: onProblem, posted: onPosted, event: ignore, rendered: onRendered },
+    leadership,
   });
-  const failure = engine.run(life.signal);
   return {
     engine,
-    failure,
-    crash() {
-      life.abort();
-      api.cutWatches();
-    },
+    /** Rejects if the engine throws. */
+    running: engine.run(life.signal),
+    /** Ends the agent without a word, as kill -9. */
+    crash: () => life.abort(),
   };
 }

@@ -1,0 +1,44 @@
+// Objects in Common that other tenants use.
+import { describe, expect, it } from 'vitest';
+import { declaration, tenant } from '../support/builders.ts';
+import { hub, MINUTE, own, promptChanges, shared, start, wait } from './scene.ts';
+
+describe('a shared object that is renamed', () => {
+  const user = (name, pool, more = {}) => {
+    const body = tenant(name);
+    Object.assign(body[name].app.pool0_vs, { pool: { use: `/Common/Shared/${pool}` }, ...more });
+    return hub(name, declaration(body));
+  };
+  const using = (pool) => [hub('common', declaration(shared({ [pool]: { class: 'Pool' } }))), user('shop', pool)];
+
+  async function rename(together = () => undefined, ...others) {
+    const scene = await start({
+      objects: [...using('before'), own('blog')],
+      prepare: (appliance) => appliance.missingObjects.add('/Common/gone'),
+    });
+    scene.intercept(({ body = '' }) => {
+      if (!body.includes('"after":')) return undefined;
+      if (body.includes('"shop":')) return together();
+      // A device cannot remove a pool that a virtual server still uses.
+      return scene.appliance.inject({ name: 'tenant-failed', tenant: 'Common' });
+    });
+    scene.put(...using('after'), ...others);
+    await wait(5 * MINUTE);
+    return scene;
+  }
+
+  it.each([
+    ['', [], []],
+    [', but not with an invalid one', [user('blog', 'after', { profileTCP: { bigip: '/Common/gone' } })], ['Rejected']],
+  ])('goes together with the tenants that use it%s', async (_, others, reasons) => {
+    const scene = await rename(undefined, ...others);
+    expect(scene.appliance.stored('shop').app.pool0_vs.pool.use).toBe('/Common/Shared/after');
+    expect(Object.keys(scene.appliance.stored('Common').Shared)).toEqual(['class', 'template', 'after']);
+    expect(scene.reasons()).toEqual(reasons);
+  });
+
+  it('holds up no other tenant if that request keeps failing', async () => {
+    const scene = await rename(() => ({ status: 500, body: '{"code":500,"message":"crashed"}' }));
+    expect(await promptChanges(scene)).toBeGreaterThanOrEqual(10);
+  });
+});

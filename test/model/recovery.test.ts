@@ -1,0 +1,27 @@
+// What the agent makes up for after a failed post or a restart.
+import { expect, it } from 'vitest';
+import { endpointSlice } from '../support/builders.ts';
+import { MINUTE, PODS, start, wait } from './scene.ts';
+
+it('does not take a 500 for a post that changed nothing', async () => {
+  const scene = await start();
+  let failures = 1;
+  scene.intercept(async (request, handle) => {
+    if (!request.url.endsWith('/declare') || failures-- <= 0) return undefined;
+    await handle(request);
+    return { status: 500, body: '{"code":500,"message":"cannot store declaration"}' };
+  });
+  scene.put(endpointSlice('shop', 'web', ['10.1.0.1']));
+  await wait(1000);
+  scene.put(endpointSlice('shop', 'web', PODS.shop));
+  await wait(6000);
+  expect(scene.members()).toEqual(PODS.shop);
+});
+
+it('saves within five minutes of a restart, in case its predecessor could not', async () => {
+  const scene = await start();
+  const { saves } = scene.appliance;
+  scene.restart();
+  await wait(5 * MINUTE);
+  expect([scene.appliance.saves, scene.posted()]).toEqual([saves + 1, []]);
+});

@@ -4,8 +4,8 @@ import { readFileSync } from 'node:fs';
 import { readCredentialFile, readCredentials, type CredentialSources } from '../bigip/credentials.ts';
 import type { EngineOptions } from '../engine/engine.ts';
 import { messageOf } from '../util/text.ts';
-import type { Values } from './flag-table.ts';
-import type { AGENT_FLAGS, TEMPLATE_FLAGS } from './flags.ts';
+import { defaultsOf, type Values } from './flag-table.ts';
+import { AGENT_FLAGS } from './flags.ts';
 import { parseApplianceUrl, UsageError } from './values.ts';
 
 export type AgentFlags = Values<typeof AGENT_FLAGS>;
@@ -26,10 +26,10 @@ export function asUsage<T>(read: () => T, subject = ''): T {
   }
 }
 
-export function engineOptions(
-  flags: Values<typeof TEMPLATE_FLAGS> & Partial<AgentFlags>,
-  scope: EngineOptions['scope'],
-): EngineOptions {
+/** The agent's values for the flags that a command lacks. The flag table is their only source. */
+export const AGENT_DEFAULTS: AgentFlags = defaultsOf(AGENT_FLAGS);
+
+export function engineOptions(flags: AgentFlags, scope: EngineOptions['scope']): EngineOptions {
   return {
     scope,
     hubMode: flags.hubmode,
@@ -40,15 +40,15 @@ export function engineOptions(
     overrideId: flags['override-as3-declaration'],
     reservedPartitions: flags['bigip-partition'],
     drain: flags['pod-graceful-shutdown'],
-    endpointSource: flags['endpoint-source'] ?? 'endpointslices',
+    endpointSource: flags['endpoint-source'],
     nodeSelector: flags['node-label-selector'],
     ownerId: flags['owner-id'],
-    deleteDelayMs: flags['delete-delay'] ?? 0,
-    maxDeletions: flags['max-deletions'] ?? 0,
+    deleteDelayMs: flags['delete-delay'],
+    maxDeletions: flags['max-deletions'],
     verifyIntervalMs: flags['verify-interval'] || Infinity,
-    postDelayMs: flags['as3-post-delay'] ?? 0,
-    readinessGate: flags['readiness-gate'] ?? false,
-    gateTimeoutMs: flags['readiness-gate-timeout'] ?? 0,
+    postDelayMs: flags['as3-post-delay'],
+    readinessGate: flags['readiness-gate'],
+    gateTimeoutMs: flags['readiness-gate-timeout'],
   };
 }
 

@@ -58,6 +58,11 @@ export function expandToggles(program: Command, argv: string[]): string[] {
   return kept.map((argument) => (toggles.has(argument) ? `${argument}=true` : argument));
 }
 
+/** What `readFlags` gives for an empty command line. */
+export function defaultsOf<F extends Flags>(flags: F): Values<F> {
+  return Object.fromEntries(Object.entries(flags).map(([name, { read }]) => [name, read([])])) as Values<F>;
+}
+
 export function readFlags<F extends Flags>(command: Command, flags: F): Values<F> {
   const values = Object.entries(flags).map(([name, { read }]) => {
     const given = command.getOptionValue(new Option(`--${name}`).attributeName()) as string[] | undefined;

@@ -10,7 +10,7 @@ import type { LoadBalancer } from '../engine/ports.ts';
 import { ManifestCluster } from '../kube/manifest-cluster.ts';
 import { MultiMap } from '../util/multimap.ts';
 import { compareText, messageOf } from '../util/text.ts';
-import { engineOptions } from './config.ts';
+import { AGENT_DEFAULTS, engineOptions } from './config.ts';
 import type { Values } from './flag-table.ts';
 import type { RENDER_FLAGS } from './flags.ts';
 import { listFiles, readManifests } from './manifests.ts';
@@ -37,7 +37,8 @@ export async function render(paths: string[], { namespace, ...flags }: Values<ty
   }
   cluster.seal();
 
-  const engine = new Engine(engineOptions(flags, ['']), { cluster, balancers: [NO_APPLIANCE], reporter: SILENT });
+  const options = engineOptions({ ...AGENT_DEFAULTS, ...flags }, ['']);
+  const engine = new Engine(options, { cluster, balancers: [NO_APPLIANCE], reporter: SILENT });
   const tenants = (await engine.preview())
     .flatMap((preview) => preview.tenants)
     .sort((a, b) => compareText(a.tenant, b.tenant));

@@ -36,6 +36,10 @@ export function connect(
 ): Clients {
   const api = new HttpApi(login, {
     http2: flags['kube-http2'],
+    onProtocol: (http2) => {
+      if (http2) ops?.log.info('the API server offers HTTP/2 again');
+      else ops?.log.warn('the API server offers only HTTP/1.1, so each watch takes a connection of its own');
+    },
     onRequest: (verb, code, path) => {
       ops?.metrics.apiRequests.inc({ verb, code });
       ops?.log.debug({ verb, path, code }, 'API request');

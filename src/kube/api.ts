@@ -7,7 +7,7 @@ import { parseObject, type JsonObject } from '../core/json.ts';
 import type { Problem } from '../core/problem.ts';
 import { messageOf } from '../util/text.ts';
 import type { KubeAccess, KubeCredentials } from './credentials.ts';
-import { CONNECT_TIMEOUT_MS, Http2Pool } from './http2-pool.ts';
+import { CONNECT_TIMEOUT_MS, Http2Pool, type Http2Options } from './http2-pool.ts';
 
 const HEADERS_TIMEOUT_MS = 30_000;
 /** The API server's own limit for a request that is not a watch. */
@@ -78,9 +78,8 @@ export async function call(api: Api, request: ApiRequest): Promise<JsonObject> {
 
 const METHODS = { get: 'GET', list: 'GET', watch: 'GET', create: 'POST', update: 'PUT', patch: 'PATCH' } as const;
 
-export interface ApiOptions {
+export interface ApiOptions extends Http2Options {
   http2: boolean;
-  pingIntervalMs?: number;
   /** `status` is 0 when there was no reply. */
   onRequest?: (verb: ApiRequest['verb'], status: number, path: string) => void;
 }
@@ -100,7 +99,7 @@ export class HttpApi implements Api {
   constructor(credentials: Pick<KubeCredentials, 'access' | 'invalidate'>, options: ApiOptions) {
     this.#credentials = credentials;
     this.#options = options;
-    this.#http2 = new Http2Pool(options.pingIntervalMs);
+    this.#http2 = new Http2Pool(options);
   }
 
   async stream(request: ApiRequest): Promise<AsyncIterable<Buffer>> {

@@ -10,21 +10,30 @@ export const CONNECT_TIMEOUT_MS = 10_000;
 const PING_INTERVAL_MS = 15_000;
 /** The default of 64 KiB would make a large list wait for the network's round trip again and again. */
 const WINDOW_BYTES = 4 * 1024 * 1024;
+/** A front that offers only HTTP/1.1 may be one of several, or be replaced. Asking again costs one handshake. */
+const RETRY_HTTP2_MS = 60_000;
+
+export interface Http2Options {
+  pingIntervalMs?: number;
+  /** Called when the server stops offering HTTP/2, and when it offers it again. */
+  onProtocol?: (http2: boolean) => void;
+}
 
 export class Http2Pool {
-  readonly #pingIntervalMs: number;
+  readonly #options: Http2Options;
   /** Connections that take new requests, with the number of open streams. */
   readonly #sessions = new Map<ClientHttp2Session, number>();
   #connecting: Promise<void> | undefined;
-  #offered = true;
+  /** When the last handshake ended without HTTP/2, if it did. */
+  #declinedAt: number | undefined;
 
-  constructor(pingIntervalMs = PING_INTERVAL_MS) {
-    this.#pingIntervalMs = pingIntervalMs;
+  constructor(options: Http2Options) {
+    this.#options = options;
   }
 
-  /** Undefined if the server speaks only HTTP/1.1. */
+  /** Undefined while the server speaks only HTTP/1.1. */
   async request(access: KubeAccess, headers: OutgoingHttpHeaders): Promise<ClientHttp2Stream | undefined> {
-    while (this.#offered) {
+    for (;;) {
       for (const [session, streams] of this.#sessions) {
         if (session.closed || session.destroyed || streams >= (session.remoteSettings.maxConcurrentStreams ?? 100)) {
           continue;
@@ -33,9 +42,9 @@ export class Http2Pool {
         this.#count(session, 1);
         return stream.once('close', () => this.#count(session, -1));
       }
+      if (this.#declinedAt !== undefined && performance.now() - this.#declinedAt < RETRY_HTTP2_MS) return undefined;
       await (this.#connecting ??= this.#connect(access).finally(() => (this.#connecting = undefined)));
     }
-    return undefined;
   }
 
   /** Open streams run to their end; new requests get new connections. */
@@ -65,8 +74,10 @@ export class Http2Pool {
     );
     try {
       await once(socket, 'secureConnect');
-      if (socket.alpnProtocol !== 'h2') {
-        this.#offered = false;
+      const offered = socket.alpnProtocol === 'h2';
+      if (offered !== (this.#declinedAt === undefined)) this.#options.onProtocol?.(offered);
+      this.#declinedAt = offered ? undefined : performance.now();
+      if (!offered) {
         socket.destroy();
         return;
       }
@@ -100,7 +111,7 @@ export class Http2Pool {
         answered = false;
         session.ping((error) => (answered = !error));
       }
-    }, this.#pingIntervalMs).unref();
+    }, this.#options.pingIntervalMs ?? PING_INTERVAL_MS).unref();
     this.#sessions.set(session, 0);
     session.once('close', () => {
       clearInterval(pings);

@@ -64,6 +64,8 @@ export async function startReflector({ server = {}, client = {}, via = (url) => 
 
   return {
     kube,
+    tls,
+    url,
     api,
     reflector,
     useToken,

@@ -1,7 +1,8 @@
 // The transport under the reflector: shared connections, their limits and failures, and credentials.
 import { connect, createServer } from 'node:net';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { call } from '../../../src/kube/api.ts';
+import { ApiServer } from '../../../src/sim/api-server.ts';
 import { listen, selfSignedCertificate } from '../../../src/sim/http.ts';
 import { range } from '../../support/builders.ts';
 import { follow, startReflector } from '../../support/reflecting.ts';
@@ -56,6 +57,25 @@ it.for([
   expect(stage.kube.sessions).toBe(sessions);
   expect(stage.watches()).toHaveLength(45);
   expect(all.flatMap(({ problems }) => problems)).toEqual([]);
+});
+
+it('says once that the server offers only HTTP/1.1, and returns to HTTP/2 when it can', async () => {
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const onProtocol = vi.fn();
+  const { kube, api, tls, url } = await startReflector({ server: { http2: false }, client: { onProtocol } });
+  await call(api, GET);
+  vi.advanceTimersByTime(61_000);
+  await call(api, GET);
+  expect(onProtocol.mock.calls).toEqual([[false]]);
+
+  await kube.close();
+  const successor = new ApiServer({ tls });
+  await successor.listen(Number(new URL(url).port));
+  onTestFinished(() => successor.close());
+  vi.advanceTimersByTime(61_000);
+  await call(api, GET);
+  expect([onProtocol.mock.calls, successor.sessions]).toEqual([[[false], [true]], 1]);
 });
 
 it('opens another connection when the server lowers its stream limit', async () => {

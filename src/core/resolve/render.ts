@@ -7,6 +7,7 @@ import { refTo, type Problem, type Reason } from '../problem.ts';
 import { idOf, type Service } from '../records.ts';
 import type { Target } from './targets.ts';
 import { isSlot, poolsOf, withPools, type Template } from '../template/template.ts';
+import type { ClusterView } from './view.ts';
 
 /** A Service that feeds a pool by pod, as the readiness gate needs to know it. */
 export interface Feed {
@@ -41,13 +42,14 @@ export interface RenderContext extends FillContext {
   mustShare?: (address: string) => boolean;
 }
 
+type FilledSlot = Filling & { pool: string };
+
 export function render(template: Template, context: RenderContext): Rendered {
-  const { view, options, keepsPrivate, mustShare } = context;
-  const { tenant, source, settings } = template;
+  const { view } = context;
+  const { tenant, source } = template;
   const declared = poolsOf(template.body);
   if (declared.size === 0) return { template, body: template.body, pools: [], feeds: [], slots: [], problems: [] };
   const claims = findClaims(template, declared, view);
-  const { problems } = claims;
   const fill = slotFiller(template, claims, context);
   const filled = [...declared]
     .filter(([, entries]) => entries.some(isSlot))
@@ -58,41 +60,53 @@ export function render(template: Template, context: RenderContext): Rendered {
     }));
   const all = filled.flatMap(({ pool, fillings }) => fillings.flatMap((each) => (each ? [{ pool, ...each }] : [])));
 
-  const services = all.flatMap(({ service }) => service ?? []);
-  const namespaces = settings.lookup === 'any' ? services.map(({ namespace }) => namespace) : settings.lookup;
-  for (const namespace of all.length > 0 ? new Set(namespaces) : []) {
-    if (options.memberType !== 'nodeport') view.watch('endpoints', namespace);
-    if (options.readinessGate) view.watch('pods', namespace);
-  }
-
-  // An address is one node on the whole appliance, so nodes that every tenant uses must be shared. A tenant that
-  // already has them to itself, as CIS leaves it, is not disturbed until another tenant needs them.
-  const someNode = (test: (address: string) => boolean): boolean =>
-    all.some(({ onNodes, targets }) => onNodes && targets.some(({ address }) => test(address)));
-  const shareOnNodes = !someNode(keepsPrivate) || (mustShare !== undefined && someNode(mustShare));
-  const shares = ({ onNodes }: Filling): boolean => options.shareNodes || (onNodes && shareOnNodes);
+  if (all.length > 0) holdWatches(template, all, context);
+  const shares = sharingRule(all, context);
   const members = new Map(filled.map(({ pool, entries, fillings }) => [pool, expand(entries, fillings, shares)]));
-
-  const feeds: Feed[] = [];
-  for (const { pool, service, byPod, empty, onNodes } of all) {
-    if (service && byPod) feeds.push({ pool, service, byPod });
-    const blamed = service && (empty?.reason === 'NoPortMatch' || empty?.reason === 'NoNodePort');
-    if (empty) problems.push({ ...empty, pool, cause: blamed ? refTo('Service', service) : undefined });
-    else if (service && !onNodes && view.endpoints(service).some(({ truncated }) => truncated)) {
-      const message = `the Endpoints of ${idOf(service)} list only 1,000 of its pods; use --endpoint-source=endpointslices`;
-      problems.push({ reason: 'EndpointsTruncated', pool, message, cause: refTo('Service', service) });
-    }
-  }
+  const problems = [...claims.problems, ...all.flatMap((slot) => slotProblem(slot, view) ?? [])];
   return {
     template,
     body: withPools(template.body, members),
     pools: filled.map(({ pool, fillings }) => report(pool, members.get(pool) ?? [], fillings)),
-    feeds,
+    feeds: all.flatMap(({ pool, service, byPod }) => (service && byPod ? { pool, service, byPod } : [])),
     slots: all.flatMap(({ pool, service, empty, frozen = false }) =>
       empty ? [{ pool, service: service && idOf(service), reason: empty.reason, frozen }] : [],
     ),
     problems: problems.map((problem) => ({ ...problem, configMap: source, tenant })),
   };
+}
+
+/** Keeps endpoints and pods watched wherever the tenant's Services are looked for, even if this render read none. */
+function holdWatches({ settings }: Template, slots: FilledSlot[], { view, options }: RenderContext): void {
+  const { lookup } = settings;
+  const namespaces = lookup === 'any' ? slots.flatMap(({ service }) => service?.namespace ?? []) : lookup;
+  for (const namespace of new Set(namespaces)) {
+    if (options.memberType !== 'nodeport') view.watch('endpoints', namespace);
+    if (options.readinessGate) view.watch('pods', namespace);
+  }
+}
+
+/**
+ * Says which slots get `shareNodes`. An address is one node on the whole appliance, so nodes that every tenant uses
+ * must be shared. A tenant that already has them to itself, as CIS leaves it, is not disturbed until another tenant
+ * needs them.
+ */
+function sharingRule(slots: FilledSlot[], context: RenderContext): (filling: Filling) => boolean {
+  const { options, keepsPrivate, mustShare } = context;
+  const someNode = (test: (address: string) => boolean): boolean =>
+    slots.some(({ onNodes, targets }) => onNodes && targets.some(({ address }) => test(address)));
+  const shareOnNodes = !someNode(keepsPrivate) || (mustShare !== undefined && someNode(mustShare));
+  return ({ onNodes }) => options.shareNodes || (onNodes && shareOnNodes);
+}
+
+function slotProblem({ pool, service, empty, onNodes }: FilledSlot, view: ClusterView): Problem | undefined {
+  if (empty) {
+    const blamed = service && (empty.reason === 'NoPortMatch' || empty.reason === 'NoNodePort');
+    return { ...empty, pool, cause: blamed ? refTo('Service', service) : undefined };
+  }
+  if (!service || onNodes || !view.endpoints(service).some(({ truncated }) => truncated)) return undefined;
+  const message = `the Endpoints of ${idOf(service)} list only 1,000 of its pods; use --endpoint-source=endpointslices`;
+  return { reason: 'EndpointsTruncated', pool, message, cause: refTo('Service', service) };
 }
 
 function report(pool: string, entries: JsonObject[], fillings: (Filling | undefined)[]): PoolReport {

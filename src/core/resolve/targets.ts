@@ -178,17 +178,35 @@ function podTargets(port: ServicePort | undefined, context: Context): Targets {
       byPod?.set(endpoint.address, null);
       continue;
     }
-    const target = { address: endpoint.address, port: number, disabled: draining || disabled.has(endpoint.pod ?? '') };
-    if (local) {
-      const mappings = view.pod(namespace, endpoint.pod ?? '')?.nodePortLocal;
-      const mapping = mappings?.find((each) => each.podPort === number && each.protocol === (port?.protocol ?? 'TCP'));
-      if (!mapping) continue;
-      [target.address, target.port] = [mapping.nodeIP, mapping.nodePort];
-    }
+    const direct = { address: endpoint.address, port: number, disabled: draining || disabled.has(endpoint.pod ?? '') };
+    const target = local ? viaLocalPort(direct, endpoint, port, context) : direct;
+    if (!target) continue;
     targets.push(target);
     if (!endpoint.terminating) byPod?.set(endpoint.address, target);
   }
   return targets.length > 0 ? { targets, onNodes: local, byPod } : { ...noReadyPods(service), byPod };
+}
+
+/** The node address and port that NodePortLocal forwards to a pod's own, once Antrea has annotated the pod. */
+function viaLocalPort(
+  direct: Target,
+  endpoint: Endpoint,
+  port: ServicePort | undefined,
+  { service, view }: Context,
+): Target | undefined {
+  const mappings = view.pod(service.namespace, endpoint.pod ?? '')?.nodePortLocal;
+  const protocol = port?.protocol ?? 'TCP';
+  const mapping = mappings?.find((each) => each.podPort === direct.port && each.protocol === protocol);
+  return mapping && { address: mapping.nodeIP, port: mapping.nodePort, disabled: direct.disabled };
+}
+
+/** The nodes that run a pod of the Service, each with whether all its pods are draining. */
+function hostsOf(port: ServicePort | undefined, context: Context): Map<string | undefined, boolean> {
+  const hosts = new Map<string | undefined, boolean>();
+  for (const { endpoint, port: number, draining } of backends(port, context, ({ ready }) => ready)) {
+    if (number !== undefined) hosts.set(endpoint.node, draining && (hosts.get(endpoint.node) ?? true));
+  }
+  return hosts;
 }
 
 function nodeTargets(port: ServicePort | undefined, context: Context): Targets {
@@ -200,20 +218,15 @@ function nodeTargets(port: ServicePort | undefined, context: Context): Targets {
       `Service ${idOf(service)} has no node port; make it type NodePort, or use --pool-member-type=auto`,
     );
   }
-  /** For local traffic: whether each node that runs a pod has only draining ones. */
-  const hosts = new Map<string | undefined, boolean>();
-  if (service.localTraffic) {
-    for (const { endpoint, port: number, draining } of backends(port, context, ({ ready }) => ready)) {
-      if (number !== undefined) hosts.set(endpoint.node, draining && (hosts.get(endpoint.node) ?? true));
-    }
-    if (hosts.size === 0) return noReadyPods(service);
-  }
+  // With local traffic, a node forwards only to its own pods, so the other nodes are left out.
+  const hosts = service.localTraffic ? hostsOf(port, context) : undefined;
+  if (hosts?.size === 0) return noReadyPods(service);
   const targets: Target[] = [];
   for (const node of view.nodes()) {
     const addresses = options.useNodeInternal ? node.internal : node.external;
     const address = addresses.find((each) => !service.family || familyOf(each) === service.family);
-    if (address === undefined || (service.localTraffic && !hosts.has(node.name))) continue;
-    targets.push({ address, port: nodePort, disabled: hosts.get(node.name) ?? false });
+    const disabled = hosts ? hosts.get(node.name) : false;
+    if (address !== undefined && disabled !== undefined) targets.push({ address, port: nodePort, disabled });
   }
   if (targets.length > 0) return { targets, onNodes: true };
   const type = options.useNodeInternal ? 'InternalIP' : 'ExternalIP';

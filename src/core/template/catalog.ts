@@ -16,13 +16,14 @@ export interface HubKnowledge {
   isComplete: () => boolean;
 }
 
-export type Intent = { rivals: Problem[]; source: string | undefined } & (
+type Verdict =
   | { kind: 'deploy'; template: Template; adopt: boolean }
   | { kind: 'remove'; adopt: boolean }
   /** The last accepted template stays in force. Without a problem, the hub is not fully known. */
   | { kind: 'keep'; problem: Problem | undefined }
-  | { kind: 'undeclared' }
-);
+  | { kind: 'undeclared' };
+
+export type Intent = Verdict & { rivals: Problem[]; source: string | undefined };
 
 /** Where a tenant on the appliance came from. */
 export type Provenance = Pick<Template, 'source' | 'settings'>;
@@ -74,42 +75,62 @@ export class Catalog {
     });
   }
 
-  /** `present` is set when the tenant is ours: its source keeps it for as long as it may still declare it. */
+  /**
+   * What the hub wants for a tenant. `present` is set when the tenant is ours; the ConfigMap that it came from is its
+   * holder. The winner is the holder if that still declares the tenant, or else the first claimant. The first row that
+   * fits decides:
+   *
+   * | Row | Declared by | Case                                                                | Intent     |
+   * | --- | ----------- | ------------------------------------------------------------------- | ---------- |
+   * | 1   | any or none | the holder is unreadable or not watched                             | keep       |
+   * | 2   | a rival     | the holder is missing, but just deleted or the hub is partly unseen | keep       |
+   * | 3   | the winner  | as a template, and its overrides are known and sound                | deploy     |
+   * | 4   | the winner  | as empty, and the winner has no fault                               | remove     |
+   * | 5   | the winner  | in any other way                                                    | keep       |
+   * | 6   | none        | the tenant is not ours                                              | undeclared |
+   * | 7   | none        | a broken ConfigMap may hide it, or the hub is partly unseen         | keep       |
+   * | 8   | none        | the holder has as3: "false", and the tenant is not Common           | remove     |
+   * | 9   | none        | in any other case                                                   | undeclared |
+   */
   intent(tenant: string, present: Provenance | undefined, hub: HubKnowledge): Intent {
     const claimants = [...this.#byTenant.get(tenant)]
       .filter((source) => source.tenants.has(tenant))
       .sort((a, b) => standing(a, tenant) - standing(b, tenant) || oldestFirst(a.configMap, b.configMap));
-    const holder = present && this.#sources.get(present.source);
-    const decidedBy = (source: string | undefined): Pick<Intent, 'source' | 'rivals'> => ({
+    const decidedBy = (source: string | undefined, verdict: Verdict): Intent => ({
       source,
       rivals: claimants.filter(({ id }) => id !== source).map((rival) => rivalry(tenant, rival, source)),
+      ...verdict,
     });
 
-    const mayReturn =
-      present && !holder && claimants.length > 0 && (hub.justDeleted(present.source) || !hub.isComplete());
-    if (present && (holder?.problem ?? (mayReturn || !hub.covers(present.source)))) {
-      return { ...decidedBy(present.source), kind: 'keep', problem: holder?.problem };
+    const pending = present && this.#awaitHolder(present.source, claimants, hub);
+    if (pending) return decidedBy(present.source, pending);
+    const winner = claimants.find(({ id }) => id === present?.source) ?? claimants[0];
+    if (winner) {
+      const declared = this.#overridden(winner.tenants.get(tenant), present, hub);
+      return decidedBy(winner.id, verdictOf(winner, declared));
     }
-    const winner = holder && claimants.includes(holder) ? holder : claimants[0];
-    const declared = winner && this.#overridden(winner.tenants.get(tenant), present, hub);
-    const decided = decidedBy(winner?.id ?? present?.source);
-    const adopt = winner?.configMap.adopt ?? false;
-    if (declared?.kind === 'template') return { ...decided, kind: 'deploy', template: declared.template, adopt };
-    if (declared?.kind === 'empty') {
-      // In a ConfigMap with a fault, a tenant may be empty by the same accident.
-      const problem = winner && firstFault(winner);
-      return problem ? { ...decided, kind: 'keep', problem } : { ...decided, kind: 'remove', adopt };
-    }
-    if (winner) return { ...decided, kind: 'keep', problem: declared?.problem };
-    if (!present) return { ...decided, kind: 'undeclared' };
+    if (!present) return decidedBy(undefined, { kind: 'undeclared' });
+    return decidedBy(present.source, this.#whenUnclaimed(tenant, present.source, hub));
+  }
 
+  /** Rows 1 and 2: a holder keeps its tenant for as long as it may still declare it. */
+  #awaitHolder(holderId: string, claimants: Source[], hub: HubKnowledge): Verdict | undefined {
+    const holder = this.#sources.get(holderId);
+    if (holder?.problem) return { kind: 'keep', problem: holder.problem };
+    const mayReturn = !holder && claimants.length > 0 && (hub.justDeleted(holderId) || !hub.isComplete());
+    return mayReturn || !hub.covers(holderId) ? { kind: 'keep', problem: undefined } : undefined;
+  }
+
+  /** Rows 7 to 9: a tenant of ours that no ConfigMap is seen to declare. */
+  #whenUnclaimed(tenant: string, holderId: string, hub: HubKnowledge): Verdict {
+    const holder = this.#sources.get(holderId);
     // The tenant may have moved to a ConfigMap that is unseen or unreadable, or slipped inside another tenant.
     const hiding = [...this.#broken].find(
       (source) => !isOverride(source.configMap) && (source === holder || mentions(source, tenant)),
     );
-    if (hiding || !hub.isComplete()) return { ...decided, kind: 'keep', problem: hiding && firstFault(hiding) };
-    if (holder?.configMap.as3 === 'false' && tenant !== 'Common') return { ...decided, kind: 'remove', adopt };
-    return { ...decided, kind: 'undeclared' };
+    if (hiding || !hub.isComplete()) return { kind: 'keep', problem: hiding && firstFault(hiding) };
+    if (holder?.configMap.as3 === 'false' && tenant !== 'Common') return { kind: 'remove', adopt: false };
+    return { kind: 'undeclared' };
   }
 
   /** Undefined while an override that may apply is not known. */
@@ -144,6 +165,16 @@ export class Catalog {
     }
     return merged.declared;
   }
+}
+
+/** Rows 3 to 5 of `Catalog.intent`: what the winner's declaration of a tenant asks for. */
+function verdictOf(winner: Source, declared: Declared | undefined): Verdict {
+  const { adopt } = winner.configMap;
+  if (declared?.kind === 'template') return { kind: 'deploy', template: declared.template, adopt };
+  if (declared?.kind !== 'empty') return { kind: 'keep', problem: declared?.problem };
+  // In a ConfigMap with a fault, a tenant may be empty by the same accident.
+  const problem = firstFault(winner);
+  return problem ? { kind: 'keep', problem } : { kind: 'remove', adopt };
 }
 
 function byName(a: Source, b: Source): number {

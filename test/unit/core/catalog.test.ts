@@ -15,12 +15,48 @@ function catalogOf(sources, overrideId) {
   return catalog;
 }
 
-/** `from` names the ConfigMap that the appliance's tenant came from; `unseen` those whose watch is down. */
-function intentOf(sources, { name = 'shop', from, overrides, unseen = [], overrideId } = {}) {
+/**
+ * `from` names the ConfigMap that the appliance's tenant came from, `unseen` those whose watch is down, and `deleted`
+ * those deleted a moment ago.
+ */
+function intentOf(sources, { name = 'shop', from, overrides, unseen = [], deleted = [], overrideId } = {}) {
   const present = from && { source: `hub/${from}`, settings: { lookup: [], overrides } };
-  const hub = { covers: (id) => !unseen.includes(id), justDeleted: () => false, isComplete: () => unseen.length === 0 };
+  const hub = {
+    covers: (id) => !unseen.includes(id),
+    justDeleted: (id) => deleted.includes(id),
+    isComplete: () => unseen.length === 0,
+  };
   return catalogOf(sources, overrideId).intent(name, present, hub);
 }
+
+const summary = ({ kind, source: id, problem }) => [kind, id, problem?.reason].join(' ').trim();
+
+describe('the table above Catalog.intent', () => {
+  const empty = { shop: { class: 'Tenant' } };
+  const rival = source('b', shop);
+  const ours = { from: 'a' };
+
+  it.each([
+    [1, 'an unreadable holder', [source('a', '{'), rival], ours, 'keep hub/a InvalidTemplate'],
+    [1, 'a holder that is not watched', [source('a', shop)], { ...ours, unseen: ['hub/a'] }, 'keep hub/a'],
+    [2, 'a holder just deleted', [rival], { ...ours, deleted: ['hub/a'] }, 'keep hub/a'],
+    [2, 'a missing holder in a partly unseen hub', [rival], { ...ours, unseen: ['far/x'] }, 'keep hub/a'],
+    [3, 'a template in the holder', [source('a', shop), rival], ours, 'deploy hub/a'],
+    [3, 'a template in a rival, with the holder long gone', [rival], ours, 'deploy hub/b'],
+    [4, 'an empty tenant', [source('a', empty), rival], ours, 'remove hub/a'],
+    [5, 'an empty tenant beside a fault', [source('a', { ...empty, other: 1 })], ours, 'keep hub/a InvalidTemplate'],
+    [5, 'an invalid tenant', [source('a', { shop: 1 }), rival], ours, 'keep hub/a InvalidTemplate'],
+    [5, 'an override just deleted', [rival], { from: 'b', overrides: ['hub/o'], deleted: ['hub/o'] }, 'keep hub/b'],
+    [6, 'a tenant that is not ours', [source('a', '{"shop":')], { unseen: ['far/x'] }, 'undeclared'],
+    [7, 'a fault elsewhere in the holder', [source('a', { other: 1 })], ours, 'keep hub/a InvalidTemplate'],
+    [7, 'a partly unseen hub', [source('a', shop, off)], { ...ours, unseen: ['far/x'] }, 'keep hub/a'],
+    [8, 'a holder switched off', [source('a', shop, off)], ours, 'remove hub/a'],
+    [9, 'Common in a holder switched off', [source('a', shop, off)], { ...ours, name: 'Common' }, 'undeclared hub/a'],
+    [9, 'a holder just deleted, with no rival', [], { ...ours, deleted: ['hub/a'] }, 'undeclared hub/a'],
+  ])('row %i: %s', (_row, _case, sources, options, expected) => {
+    expect(summary(intentOf(sources, options))).toBe(expected);
+  });
+});
 
 describe('a tenant', () => {
   const [old, young] = [source('z', shop, { year: 2001 }), source('b', shop)];
@@ -47,8 +83,7 @@ describe('a tenant', () => {
     ['is removed when empty', [source('a', { shop: { class: 'Tenant' } })], { from: 'a' }, 'remove hub/a'],
     ['is not removed by a rival', [young, source('a', { shop: { class: 'Tenant' } })], { from: 'b' }, 'deploy hub/b'],
   ])('%s', (_, sources, options, expected) => {
-    const { kind, source: id, problem } = intentOf(sources, options);
-    expect([kind, id, problem?.reason].join(' ').trim()).toBe(expected);
+    expect(summary(intentOf(sources, options))).toBe(expected);
   });
 
   it('is reported on the ConfigMap that loses it', () => {

@@ -38,64 +38,77 @@ export function isOverride({ override }: ConfigMap): boolean {
   return override === 'true';
 }
 
+/** What a ConfigMap holds, or why it is unusable as a whole. */
+type Contents = Partial<Pick<Source, 'tenants' | 'patches'>> | { fault: string };
+
 export function readSource(configMap: ConfigMap, options: ReadOptions): Source {
   const source: Source = { id: idOf(configMap), configMap, tenants: new Map(), patches: new Map() };
-  const { as3, override, template } = configMap;
-  if (override === 'false' || (as3 === 'false' && !isOverride(configMap))) return source;
-  const invalid = (message: string): Source => ({
-    ...source,
-    tenants: new Map(),
-    problem: { reason: 'InvalidTemplate', configMap: source.id, message },
-  });
+  if (isSwitchedOff(configMap)) return source;
+  const contents = readContents(configMap, options);
+  if (!('fault' in contents)) return { ...source, ...contents };
+  return { ...source, problem: { reason: 'InvalidTemplate', configMap: source.id, message: contents.fault } };
+}
+
+function isSwitchedOff(configMap: ConfigMap): boolean {
+  return configMap.override === 'false' || (configMap.as3 === 'false' && !isOverride(configMap));
+}
+
+function readContents(configMap: ConfigMap, options: ReadOptions): Contents {
+  const { as3, template } = configMap;
   if (as3 !== 'true' && !isOverride(configMap)) {
-    return invalid('set the label as3 to "true" to deploy this ConfigMap, or to "false" to remove its tenants');
+    return { fault: 'set the label as3 to "true" to deploy this ConfigMap, or to "false" to remove its tenants' };
   }
-  if (template === undefined) return invalid('put the declaration under data.template, as UTF-8 text');
+  if (template === undefined) return { fault: 'put the declaration under data.template, as UTF-8 text' };
 
   let parsed: Parsed | undefined;
   let declaration: Declaration;
   try {
     parsed = parseTemplateText(template);
     declaration = readDeclaration(parsed.value);
-    if (!configMap.allowPlaceholders) {
-      const { syncToGroup = '', constants = null } = declaration.envelope;
-      checkPlaceholders(syncToGroup, ['syncToGroup']);
-      checkPlaceholders({ constants, ...(isOverride(configMap) && Object.fromEntries(declaration.tenants)) }, [
-        ...declaration.path,
-      ]);
-    }
-    if (isOverride(configMap)) return { ...source, patches: readPatches(declaration) };
+    if (!configMap.allowPlaceholders) checkSharedPlaceholders(declaration, configMap);
+    if (isOverride(configMap)) return { patches: readPatches(declaration) };
   } catch (error) {
-    return invalid(`data.template, ${explain(error, parsed)}`);
+    return { fault: `data.template, ${explain(error, parsed)}` };
   }
+  return declareTenants(configMap, declaration, parsed, options);
+}
+
+/** Checks the parts in which a placeholder spoils the whole ConfigMap: the envelope, and all of an override. */
+function checkSharedPlaceholders({ envelope, tenants, path }: Declaration, configMap: ConfigMap): void {
+  const { syncToGroup = '', constants = null } = envelope;
+  checkPlaceholders(syncToGroup, ['syncToGroup']);
+  checkPlaceholders({ constants, ...(isOverride(configMap) && Object.fromEntries(tenants)) }, [...path]);
+}
+
+/** Gives each tenant its settings and checks it by itself, so that a fault in one leaves the others usable. */
+function declareTenants(
+  configMap: ConfigMap,
+  declaration: Declaration,
+  parsed: Parsed,
+  options: ReadOptions,
+): Contents {
   let lookupOf: ReturnType<typeof readLookups>;
   try {
     lookupOf = readLookups(configMap, options.hubMode, [...declaration.tenants.keys()]);
   } catch (error) {
-    return invalid(`annotation ${ANNOTATIONS.namespaces}, ${explain(error)}`);
+    return { fault: `annotation ${ANNOTATIONS.namespaces}, ${explain(error)}` };
   }
-
   const disabled = [...new Set(configMap.disableMembers?.split(/[\s,]+/).filter(Boolean))].sort();
+  const shared = { source: idOf(configMap), dryRun: declaration.dryRun, literal: configMap.allowPlaceholders };
+  const describe = (error: unknown): string => `data.template, ${explain(error, parsed, declaration.path)}`;
+
+  const tenants = new Map<string, Declared>();
   const faults: Problem[] = [];
   for (const [tenant, body] of declaration.tenants) {
     const settings: Settings = { ...declaration.envelope, lookup: lookupOf(tenant) };
     if (disabled.length > 0) settings.disabled = disabled;
-    const draft = {
-      tenant,
-      source: source.id,
-      body,
-      settings,
-      dryRun: declaration.dryRun,
-      literal: configMap.allowPlaceholders,
-    };
-    const describe = (error: unknown): string => `data.template, ${explain(error, parsed, declaration.path)}`;
-    const declared = declare(draft, options, describe);
+    const declared = declare({ ...shared, tenant, body, settings }, options, describe);
     if (declared.kind === 'unusable' && declared.problem.reason === 'InvalidTemplate') faults.push(declared.problem);
-    if (faults[0] && faults.length > MAX_INVALID_TENANTS) return invalid(`${faults[0].message} (and many more)`);
+    if (faults[0] && faults.length > MAX_INVALID_TENANTS) return { fault: `${faults[0].message} (and many more)` };
     // A key that is not a name may be a stray piece of content.
-    source.tenants.set(NAME.test(tenant) ? tenant : '(invalid name)', declared);
+    tenants.set(NAME.test(tenant) ? tenant : '(invalid name)', declared);
   }
-  return source;
+  return { tenants };
 }
 
 /** A template with override ConfigMaps merged into it, in the order given. */

@@ -10,6 +10,7 @@ import {
   Parser,
   type CST,
   type Document,
+  type Scalar,
   type YAMLMap,
 } from 'yaml';
 import { isObject, type Json, type JsonObject, type Path } from '../../json.ts';
@@ -169,14 +170,10 @@ class Converter {
       if (!isScalar(key)) this.#fail(isMap(key) ? UNRENDERED : 'a key must be text', key ?? map);
       const name = key.source ?? '';
       this.#size += name.length;
-      if (this.#strict && key.type === 'PLAIN' && name.startsWith('//')) this.#fail('YAML comments start with #', key);
-      const commented = map.flow && isScalar(node) && node.type === 'PLAIN' && /(^|\s)\/[/*]/.test(String(node.value));
-      if (this.#strict && commented) this.#fail('YAML comments start with #; JSON must start with its brace', node);
+      if (this.#strict) this.#refuseJsonComment(map, key, node);
       const value = this.#node(node, depth);
       if (name === '<<' && key.type === 'PLAIN') {
-        const sources = [value].flat();
-        if (!sources.every(isObject)) this.#fail('only maps can be merged', key);
-        for (const source of sources.reverse()) Object.assign(merged, source);
+        this.#merge(merged, value, key);
         continue;
       }
       const fault = keyFault(this.#strict ? object : {}, name, value);
@@ -184,5 +181,20 @@ class Converter {
       object[name] = value;
     }
     return Object.keys(merged).length > 0 ? { ...merged, ...object } : object;
+  }
+
+  /** YAML takes a `//` comment for part of a key or value, which would then be posted. */
+  #refuseJsonComment(map: YAMLMap, key: Scalar, value: unknown): void {
+    if (key.type === 'PLAIN' && key.source?.startsWith('//')) this.#fail('YAML comments start with #', key);
+    if (map.flow && isScalar(value) && value.type === 'PLAIN' && /(^|\s)\/[/*]/.test(String(value.value))) {
+      this.#fail('YAML comments start with #; JSON must start with its brace', value);
+    }
+  }
+
+  /** Applies the value of a `<<` key: one map, or a list of maps in which the earlier win. */
+  #merge(into: JsonObject, value: Json, key: Scalar): void {
+    const sources = [value].flat();
+    if (!sources.every(isObject)) this.#fail('only maps can be merged', key);
+    for (const source of sources.reverse()) Object.assign(into, source);
   }
 }

@@ -4,19 +4,11 @@ import { declaration, hubConfigMap, namespace, node, tenant } from '../support/b
 import { startCluster } from '../support/cluster.ts';
 import { createTeam, ENDPOINT_CONTROLLERS, runPodOf, startAgentOn } from '../support/estate.ts';
 import { removePod } from '../support/kubelet.ts';
+import { mountSecret } from '../support/launch.ts';
 import { programsMissing } from '../support/programs.ts';
+import { settled, warning } from '../support/reports.ts';
 import { startAppliance } from '../support/stage.ts';
-import {
-  BLOG,
-  leftByCis,
-  mountSecret,
-  onNodePort,
-  poolOf,
-  serviceOf,
-  settled,
-  SHOP,
-  warning,
-} from '../support/teams.ts';
+import { BLOG, leftByCis, onNodePort, poolOf, serviceOf, SHOP } from '../support/tenants.ts';
 import { until } from '../support/wait.ts';
 
 const NODES = ['192.0.2.1', '192.0.2.2'];

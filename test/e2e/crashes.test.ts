@@ -5,8 +5,9 @@ import { startCluster } from '../support/cluster.ts';
 import { createTeam, runPodOf, startAgentOn } from '../support/estate.ts';
 import { removePod } from '../support/kubelet.ts';
 import { programsMissing } from '../support/programs.ts';
+import { settled, warning } from '../support/reports.ts';
 import { startAppliance } from '../support/stage.ts';
-import { poolOf, settled, warning } from '../support/teams.ts';
+import { poolOf } from '../support/tenants.ts';
 
 const TEAMS = ['one', 'two', 'three', 'quiet'];
 const BUSY = TEAMS.slice(0, 3);

@@ -1,12 +1,15 @@
 // Two replicas on a real Lease: the leader ends in mid-post while pods come and go.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { SLOW_APPLIANCE } from '../support/appliances.ts';
 import { podAddress } from '../support/builders.ts';
 import { startCluster } from '../support/cluster.ts';
+import { site, startAgentOn } from '../support/estate.ts';
 import { removePod, runPod } from '../support/kubelet.ts';
+import { startReplicas } from '../support/launch.ts';
 import { programsMissing } from '../support/programs.ts';
-import { poolOf, site, SLOW_APPLIANCE, startAgentOn, startReplicas } from '../support/rollout.ts';
 import { startAppliance } from '../support/stage.ts';
+import { poolOf } from '../support/tenants.ts';
 
 const CHURN_PAUSE_MS = 300;
 

@@ -6,9 +6,11 @@ import { installChart, isAllowed } from '../support/chart.ts';
 import { startCluster } from '../support/cluster.ts';
 import { createTeam, runPodOf, startAgentOn } from '../support/estate.ts';
 import { setPodReady } from '../support/kubelet.ts';
+import { mountSecret } from '../support/launch.ts';
 import { programsMissing } from '../support/programs.ts';
+import { linesOf } from '../support/reports.ts';
 import { startAppliance } from '../support/stage.ts';
-import { hubOf, linesOf, mountSecret, onNodePort, poolOf, serviceOf } from '../support/teams.ts';
+import { hubOf, onNodePort, poolOf, serviceOf } from '../support/tenants.ts';
 import { until } from '../support/wait.ts';
 
 describe.skipIf(programsMissing)('installed by the chart', () => {

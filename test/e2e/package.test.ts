@@ -18,8 +18,9 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { startChild } from '../support/child.ts';
+import { startShop } from '../support/scene.ts';
 import { ADMIN } from '../support/stage.ts';
-import { poolOf, SHOP, stageTeams } from '../support/teams.ts';
+import { poolOf, SHOP } from '../support/tenants.ts';
 
 const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
 const DEMO = /1 of \d tenants was posted/;
@@ -118,7 +119,7 @@ describe.concurrent('outside the checkout', { timeout: 600_000 }, () => {
     const demo = start(['demo']);
     expect([await demo.exited, demo.tail()]).toEqual([0, expect.stringMatching(DEMO)]);
 
-    const { kubeconfig, server, holds } = await stageTeams({ finished: onTestFinished });
+    const { kubeconfig, server, holds } = await startShop({ finished: onTestFinished, idle: true });
     cpSync(kubeconfig, join(root, 'kubeconfig'));
     const flags = ['--namespace=hub', '--insecure', '--http-listen-address=127.0.0.1:0'];
     const agent = start([...flags, `--kubeconfig=${join(root, 'kubeconfig')}`, `--bigip-url=${server.url}`]);

@@ -1,11 +1,14 @@
 // Two slow appliances behind a gated Deployment, one of which goes down and comes back.
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { SLOW_APPLIANCE, startPeer } from '../support/appliances.ts';
 import { deployment } from '../support/builders.ts';
 import { startCluster } from '../support/cluster.ts';
+import { site, startAgentOn } from '../support/estate.ts';
 import { startKubelet } from '../support/kubelet.ts';
 import { programsMissing } from '../support/programs.ts';
-import { poolOf, site, SLOW_APPLIANCE, startAgentOn, startPeer, statusOf } from '../support/rollout.ts';
+import { statusOf } from '../support/reports.ts';
 import { startAppliance } from '../support/stage.ts';
+import { poolOf } from '../support/tenants.ts';
 
 describe.skipIf(programsMissing)('one of two appliances down', () => {
   it('stops neither the other nor a scale-up, and catches up on only what it missed', async () => {

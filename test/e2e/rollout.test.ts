@@ -1,11 +1,14 @@
 // A rolling update by the real controllers, against a slow appliance, with and without the settings of docs/rollouts.md.
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { SLOW_APPLIANCE } from '../support/appliances.ts';
 import { deployment } from '../support/builders.ts';
 import { startCluster } from '../support/cluster.ts';
+import { site, startAgentOn } from '../support/estate.ts';
 import { startKubelet } from '../support/kubelet.ts';
 import { programsMissing } from '../support/programs.ts';
-import { gateOf, poolOf, site, SLOW_APPLIANCE, startAgentOn } from '../support/rollout.ts';
+import { gateOf } from '../support/reports.ts';
 import { startAppliance } from '../support/stage.ts';
+import { poolOf } from '../support/tenants.ts';
 
 const REPLICAS = 10;
 /** As documented: three posts and a margin of 4 s. */
@@ -30,7 +33,7 @@ describe.skipIf(programsMissing)('a rolling update of ten replicas', () => {
     const { api } = cluster;
     const { appliance, args, addresses } = await startAppliance(SLOW_APPLIANCE, finished);
     await api.createAll(site(name, { hub: name }));
-    const agent = await startAgentOn(cluster, [...args, `--namespace=${name}`, ...flags], finished);
+    const agent = await startAgentOn(cluster, [...args, `--namespace=${name}`, ...flags], { finished });
     const pods = () => api.list('Pod', { namespace: name });
 
     async function rollTo(image) {

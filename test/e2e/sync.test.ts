@@ -5,8 +5,9 @@ import { startCluster } from '../support/cluster.ts';
 import { runPodOf, startAgentOn } from '../support/estate.ts';
 import { removePod, runPod, setPodReady } from '../support/kubelet.ts';
 import { programsMissing } from '../support/programs.ts';
+import { settled } from '../support/reports.ts';
 import { startAppliance } from '../support/stage.ts';
-import { hubOf, poolOf, serviceOf, settled } from '../support/teams.ts';
+import { hubOf, poolOf, serviceOf } from '../support/tenants.ts';
 import { until } from '../support/wait.ts';
 
 const TEAMS = range(20).map((index) => `team${index}`);

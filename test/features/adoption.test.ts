@@ -1,7 +1,8 @@
 // A tenant without a marker is taken over only if nothing would be lost, or on request.
 import { expect } from 'vitest';
-import { declaration, endpointSlice, tenant } from '../support/builders.ts';
-import { ADOPT, app, backend, configMap, filled, it, pods, poolOf } from '../support/scene.ts';
+import { declaration, tenant } from '../support/builders.ts';
+import { it } from '../support/scene.ts';
+import { ADOPT, backend, filled, hubOf, pods, poolOf, sliceOf, team } from '../support/tenants.ts';
 
 const OLD = ['10.200.0.1'];
 const declared =
@@ -18,7 +19,7 @@ it.for([
   ['made by hand with the same application', handMade({ pools: { 'app/pool0': OLD } })],
   ['that is an empty partition', handMade({})],
 ])('adopts a tenant %s', async ([, prepare], { play }) => {
-  const scene = await play({ objects: app('shop'), idle: true });
+  const scene = await play({ objects: team('shop'), idle: true });
   prepare(scene);
   await scene.run();
   await scene.has('shop');
@@ -26,7 +27,7 @@ it.for([
 });
 
 it('changes nothing on the device when the adopted tenant is already right', async ({ play }) => {
-  const scene = await play({ objects: app('shop'), idle: true });
+  const scene = await play({ objects: team('shop'), idle: true });
   scene.appliance.declare(tenant('shop', { servicePort: 8080, slot: { serverAddresses: pods('shop') } }));
   const changed = [];
   scene.appliance.onApply((name) => changed.push(name));
@@ -36,7 +37,7 @@ it('changes nothing on the device when the adopted tenant is already right', asy
 });
 
 it('adopts a tenant whose Service is scaled to nothing', async ({ play }) => {
-  const scene = await play({ objects: [app('shop'), endpointSlice('hub', 'shop', [])], idle: true });
+  const scene = await play({ objects: [team('shop'), sliceOf('shop', [])], idle: true });
   declared()(scene);
   await scene.run();
   await scene.until(() => scene.marker('shop'));
@@ -44,11 +45,11 @@ it('adopts a tenant whose Service is scaled to nothing', async ({ play }) => {
 });
 
 it.for([
-  ['an application would be lost', declared({ legacy: { class: 'Application' } }), app('shop'), 'legacy'],
-  ['a filled pool has no Service', declared(), configMap('shop'), 'app/pool0'],
-  ['a hand-made virtual would be lost', handMade({ virtuals: ['front'] }), app('shop'), 'outside any application'],
-  ['a hand-made pool would be lost', handMade({ pools: { 'crm/db': OLD } }), app('shop'), 'crm'],
-  ['it is declared empty', declared(), configMap('shop', declaration({ shop: { class: 'Tenant' } })), 'delete'],
+  ['an application would be lost', declared({ legacy: { class: 'Application' } }), team('shop'), 'legacy'],
+  ['a filled pool has no Service', declared(), hubOf('shop'), 'app/pool0'],
+  ['a hand-made virtual would be lost', handMade({ virtuals: ['front'] }), team('shop'), 'outside any application'],
+  ['a hand-made pool would be lost', handMade({ pools: { 'crm/db': OLD } }), team('shop'), 'crm'],
+  ['it is declared empty', declared(), hubOf('shop', declaration({ shop: { class: 'Tenant' } })), 'delete'],
 ])('holds a tenant until it is told to adopt it, when %s', async ([, prepare, objects, loss], { play }) => {
   const scene = await play({ objects: [objects], idle: true });
   prepare(scene);
@@ -58,7 +59,7 @@ it.for([
   await scene.settle();
   expect(posted()).toEqual([]);
 
-  scene.apply(configMap('shop', scene.kube.get('ConfigMap', 'hub', 'shop').data.template, ADOPT));
+  scene.apply(hubOf('shop', scene.kube.get('ConfigMap', 'hub', 'shop').data.template, ADOPT));
   await scene.until(() => posted().length > 0);
   expect(Object.values(scene.appliance.pools()).flat()).not.toContainEqual(
     expect.objectContaining({ address: OLD[0] }),
@@ -67,7 +68,7 @@ it.for([
 });
 
 it('ends a hold when the missing Service appears', async ({ play }) => {
-  const scene = await play({ objects: [configMap('shop')], idle: true });
+  const scene = await play({ objects: [hubOf('shop')], idle: true });
   declared()(scene);
   await scene.run();
   await scene.problem('AdoptionHeld', 'shop');
@@ -80,7 +81,7 @@ it('holds a tenant that another client created since the last read', async ({ pl
   const scene = await play({ flags: ['--verify-interval=0'] });
   const posted = scene.record();
   declared({ legacy: { class: 'Application' } })(scene);
-  scene.apply(app('shop'));
+  scene.apply(team('shop'));
   await scene.problem('AdoptionHeld', 'shop');
   expect(posted()).toEqual([]);
 });
@@ -88,7 +89,7 @@ it('holds a tenant that another client created since the last read', async ({ pl
 it('never touches unmarked tenants that it does not declare, or held ones that it stops declaring', async ({
   play,
 }) => {
-  const scene = await play({ objects: [configMap('shop')], idle: true });
+  const scene = await play({ objects: [hubOf('shop')], idle: true });
   scene.appliance.declare({ ...filled('shop'), ...filled('blog') });
   scene.appliance.addHandMade('crm', { virtuals: ['front'] });
   const posted = scene.record();

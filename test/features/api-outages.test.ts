@@ -2,7 +2,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect } from 'vitest';
 import { declaration, endpointSlice, hubConfigMap, tenant } from '../support/builders.ts';
-import { backend, configMap, it, pods, poolOf, tenantWith } from '../support/scene.ts';
+import { it } from '../support/scene.ts';
+import { backend, hubOf, pods, poolOf, tenantWith } from '../support/tenants.ts';
 
 const answering = (reply, matches = () => true) => {
   return ({ kube }) => {
@@ -84,9 +85,8 @@ it.for([
   ['has forbidden endpoints', { status: 403 }, 'endpointslices'],
   ['never answers', 'hang', ''],
 ])('holds only the tenants that refer to a namespace that %s', async ([, reply, resource], { play }) => {
-  const template = (remark) =>
-    configMap('shop', declaration(tenantWith('shop', {}, { remark })), { namespaces: 'sales' });
-  const scene = await play({ tenants: ['blog'], objects: [template('first'), backend('shop', 'sales')] });
+  const template = (remark) => hubOf('shop', declaration(tenantWith('shop', {}, { remark })), { namespaces: 'sales' });
+  const scene = await play({ tenants: ['blog'], objects: [template('first'), backend('shop', pods('shop'), 'sales')] });
   await scene.has('shop');
   const posted = scene.record();
   const end = answering(reply, (path) => path.includes(`/sales/${resource}`))(scene);
@@ -105,13 +105,13 @@ it.for([
 it('keeps following pods in the old namespace when an edit names a forbidden one', async ({ play }) => {
   const scene = await play({ tenants: ['shop'] });
   answering({ status: 403 }, (path) => path.includes('/sales/'))(scene);
-  scene.apply(configMap('shop', undefined, { namespaces: 'sales' }));
+  scene.apply(hubOf('shop', undefined, { namespaces: 'sales' }));
   await scene.problem('Forbidden', 'shop');
   await scene.follows('shop', 2);
 });
 
 it('keeps the tenants of a hub namespace that it may not read, and their members follow pods', async ({ play }) => {
-  const objects = [hubConfigMap('annex', 'blog', declaration(tenant('blog'))), backend('blog', 'annex')];
+  const objects = [hubConfigMap('annex', 'blog', declaration(tenant('blog'))), backend('blog', pods('blog'), 'annex')];
   const scene = await play({ tenants: ['shop'], objects, flags: ['--namespace=hub,annex', '--delete-delay=0'] });
   await scene.has('blog');
   await scene.restart(() => answering({ status: 403 }, (path) => path.endsWith('/annex/configmaps'))(scene));

@@ -7,8 +7,9 @@ import { describe, expect } from 'vitest';
 import { serveAppliance } from '../../src/sim/appliance-server.ts';
 import { selfSignedCertificate } from '../../src/sim/http.ts';
 import { startAgent } from '../support/agent.ts';
-import { app, it, pods, poolOf } from '../support/scene.ts';
+import { it } from '../support/scene.ts';
 import { ADMIN } from '../support/stage.ts';
+import { pods, poolOf, team } from '../support/tenants.ts';
 
 const logins = ({ appliance }) => appliance.requests.filter(({ url }) => url.endsWith('/login'));
 const outcomes = ({ agent }) => agent.logs.filter(({ msg }) => msg === 'posted').map(({ outcome }) => outcome);
@@ -85,7 +86,7 @@ it('restores a half-deleted tenant whose ConfigMap returns', async ({ play }) =>
   scene.appliance.inject({ name: 'task-cancelled', applied: 1 });
   const stop = scene.appliance.onApply(() => {
     stop();
-    scene.apply(app('shop'));
+    scene.apply(team('shop'));
   });
   scene.removeConfigMap('shop');
   await scene.until(() => scene.appliance.pendingFaults().length === 0 && !scene.appliance.busy);
@@ -99,7 +100,7 @@ it('removes a half-created tenant whose ConfigMap goes', async ({ play }) => {
     stop();
     scene.removeConfigMap('shop');
   });
-  scene.apply(app('shop'));
+  scene.apply(team('shop'));
   await scene.until(() => scene.appliance.pendingFaults().length === 0 && !scene.appliance.busy);
   await scene.gone('shop');
 });

@@ -1,21 +1,23 @@
 // Invalid is not deleted: the last accepted template stays in force, and its members keep following pods.
 import { expect } from 'vitest';
 import { declaration, endpointSlice, tenant } from '../support/builders.ts';
-import { backend, configMap, it, needing, pods, poolOf, tenantWith } from '../support/scene.ts';
+import { it } from '../support/scene.ts';
+import { backend, hubOf, needing, pods, poolOf, tenantWith } from '../support/tenants.ts';
 
 const GOOD = declaration(tenant('shop'));
-const withPool = (pool0) => declaration(tenantWith('shop', { pool0 }));
+const BOTH = { namespaces: 'shop,blog' };
+const shopWith = (pool0) => declaration(tenantWith('shop', { pool0 }));
 
 it.for([
-  ['broken JSON', configMap('shop', JSON.stringify(GOOD).slice(0, -2)), 'InvalidTemplate'],
-  ['broken YAML', configMap('shop', 'class: ADC\n  shop: [\n'), 'InvalidTemplate'],
-  ['an empty text', configMap('shop', ''), 'InvalidTemplate'],
-  ['no template', { ...configMap('shop'), data: {} }, 'InvalidTemplate'],
-  ['no tenants', configMap('shop', declaration()), 'InvalidTemplate'],
-  ['members as an object', configMap('shop', withPool({ class: 'Pool', members: {} })), 'InvalidTemplate'],
-  ['a mistyped label', configMap('shop', GOOD, { labels: { as3: 'yes' } }), 'InvalidTemplate'],
-  ['a broken annotation', configMap('shop', GOOD, { namespaces: 'shop: [' }), 'InvalidTemplate'],
-  ['an edit that AS3 refuses', configMap('shop', declaration(tenantWith('shop', needing('/Common/gone')))), 'Rejected'],
+  ['broken JSON', hubOf('shop', JSON.stringify(GOOD).slice(0, -2)), 'InvalidTemplate'],
+  ['broken YAML', hubOf('shop', 'class: ADC\n  shop: [\n'), 'InvalidTemplate'],
+  ['an empty text', hubOf('shop', ''), 'InvalidTemplate'],
+  ['no template', { ...hubOf('shop'), data: {} }, 'InvalidTemplate'],
+  ['no tenants', hubOf('shop', declaration()), 'InvalidTemplate'],
+  ['members as an object', hubOf('shop', shopWith({ class: 'Pool', members: {} })), 'InvalidTemplate'],
+  ['a mistyped label', hubOf('shop', GOOD, { labels: { as3: 'yes' } }), 'InvalidTemplate'],
+  ['a broken annotation', hubOf('shop', GOOD, { namespaces: 'shop: [' }), 'InvalidTemplate'],
+  ['an edit that AS3 refuses', hubOf('shop', declaration(tenantWith('shop', needing('/Common/gone')))), 'Rejected'],
 ])('keeps the tenant following its pods after %s, across a restart too', async ([, manifest, reason], { play }) => {
   const scene = await play({ tenants: ['shop'] });
   const { appliance } = scene;
@@ -32,7 +34,7 @@ it.for([
   await scene.follows('shop', 1);
   expect(appliance.stored('shop')).toEqual(accepted);
 
-  scene.apply(configMap('shop', declaration(tenantWith('shop', {}, { remark: 'mended' }))));
+  scene.apply(hubOf('shop', declaration(tenantWith('shop', {}, { remark: 'mended' }))));
   await scene.until(() => appliance.stored('shop').remark === 'mended');
   await scene.untroubled();
 });
@@ -43,10 +45,13 @@ it('recovers static members and the namespaces to look in from the appliance alo
     { servicePort: 80, serverAddresses: ['192.0.2.9'] },
   ];
   const options = { namespaces: 'sales' };
-  const objects = [configMap('shop', withPool({ class: 'Pool', members }), options), backend('shop', 'sales')];
+  const objects = [
+    hubOf('shop', shopWith({ class: 'Pool', members }), options),
+    backend('shop', pods('shop'), 'sales'),
+  ];
   const scene = await play({ objects });
   await scene.holds(poolOf('shop'), [...pods('shop'), '192.0.2.9']);
-  await scene.restart(() => scene.apply(configMap('shop', '{'), endpointSlice('sales', 'shop', [])));
+  await scene.restart(() => scene.apply(hubOf('shop', '{'), endpointSlice('sales', 'shop', [])));
   await scene.holds(poolOf('shop'), ['192.0.2.9']);
   scene.apply(endpointSlice('sales', 'shop', pods('shop', 2)));
   await scene.holds(poolOf('shop'), [...pods('shop', 2), '192.0.2.9']);
@@ -54,10 +59,10 @@ it('recovers static members and the namespaces to look in from the appliance alo
 
 it('never posts back a copy whose secrets the appliance has masked', async ({ play }) => {
   const constants = { class: 'Constants', maskConstants: true, key: 'hidden' };
-  const objects = [configMap('shop', declaration(tenantWith('shop', {}, { constants }))), backend('shop')];
+  const objects = [hubOf('shop', declaration(tenantWith('shop', {}, { constants }))), backend('shop')];
   const scene = await play({ objects });
   await scene.has('shop');
-  await scene.restart(() => scene.apply(configMap('shop', '{')));
+  await scene.restart(() => scene.apply(hubOf('shop', '{')));
   scene.scale('shop', 2);
   await scene.problem('TemplateLost', 'shop');
   await scene.settle();
@@ -65,11 +70,11 @@ it('never posts back a copy whose secrets the appliance has masked', async ({ pl
 });
 
 it('delivers the sound tenant of a ConfigMap beside a broken one', async ({ play }) => {
-  const objects = [configMap('both', declaration(tenant('shop'), tenant('blog'))), backend('shop'), backend('blog')];
+  const objects = [hubOf('both', declaration(tenant('shop'), tenant('blog')), BOTH), backend('shop'), backend('blog')];
   const scene = await play({ objects });
   await scene.has('shop');
   const broken = tenantWith('shop', { pool0: { class: 'Pool', members: {} } });
-  scene.apply(configMap('both', declaration(broken, tenantWith('blog', {}, { remark: 'edited' }))));
+  scene.apply(hubOf('both', declaration(broken, tenantWith('blog', {}, { remark: 'edited' })), BOTH));
   await scene.problem('InvalidTemplate', 'shop');
   await scene.until(() => scene.appliance.stored('blog')?.remark === 'edited');
   await scene.follows('shop', 2);
@@ -77,7 +82,7 @@ it('delivers the sound tenant of a ConfigMap beside a broken one', async ({ play
 
 it('keeps a tenant that moves into a ConfigMap which cannot be read', async ({ play }) => {
   const scene = await play({ tenants: ['shop'] });
-  scene.apply(configMap('new-home', JSON.stringify(GOOD).slice(0, -2)));
+  scene.apply(hubOf('new-home', JSON.stringify(GOOD).slice(0, -2)));
   scene.removeConfigMap('shop');
   await scene.outlastDeleteDelay();
   await scene.follows('shop', 2);
@@ -85,7 +90,7 @@ it('keeps a tenant that moves into a ConfigMap which cannot be read', async ({ p
 
 it('deletes the tenant of a broken ConfigMap once that is deleted', async ({ play }) => {
   const scene = await play({ tenants: ['shop'] });
-  scene.apply(configMap('shop', '{'));
+  scene.apply(hubOf('shop', '{'));
   await scene.problem('InvalidTemplate');
   scene.removeConfigMap('shop');
   await scene.gone('shop');
@@ -98,7 +103,7 @@ it.for([
   ['the tenant', (...names) => declaration(...names.map((name) => edited(name, { controls: { dryRun: true } })))],
 ])('deploys nothing of a dry run asked for in %s, and all of the others', async ([, trial], { play }) => {
   const scene = await play({ tenants: ['shop', 'blog'], objects: backend('wiki') });
-  scene.apply(configMap('shop', trial('shop', 'wiki')));
+  scene.apply(hubOf('shop', trial('shop', 'wiki'), { namespaces: 'shop,wiki' }));
   await scene.follows('blog', 2);
   await scene.problem('DryRun', 'wiki');
   await scene.follows('shop', 2);

@@ -1,7 +1,8 @@
 // Posting under load: changes share requests, requests never overlap, and constant churn starves nobody.
 import { expect, it, onTestFinished } from 'vitest';
 import { podAddress, range } from '../support/builders.ts';
-import { hubOf, podsOf, poolOf, SHOP, startTeams, team, withPool } from '../support/teams.ts';
+import { startShop } from '../support/scene.ts';
+import { hubOf, poolOf, SHOP, sliceOf, team, withPool } from '../support/tenants.ts';
 
 const NAMES = range(8).map((index) => `team${index}`);
 const TEAMS = NAMES.map((name, index) => team(name, [podAddress(index)]));
@@ -11,7 +12,7 @@ function churn(apply, names) {
   let next = 200_000;
   const latest = {};
   const timer = setInterval(() => {
-    for (const name of names) apply(podsOf(name, (latest[name] = [podAddress(next++)])));
+    for (const name of names) apply(sliceOf(name, (latest[name] = [podAddress(next++)])));
   }, 3);
   const stop = () => (clearInterval(timer), latest);
   onTestFinished(() => void stop());
@@ -19,7 +20,7 @@ function churn(apply, names) {
 }
 
 it('keeps posting a tenant that never stops changing, and ends on its last state', async () => {
-  const { agent, apply, holds, newPosts } = await startTeams({ appliance: { requestMs: 400 } });
+  const { agent, apply, holds, newPosts } = await startShop({ appliance: { requestMs: 400 } });
   const stop = churn(apply, ['shop']);
   await agent.until(() => newPosts().length >= 4);
   await holds(poolOf('shop'), stop().shop);
@@ -27,10 +28,10 @@ it('keeps posting a tenant that never stops changing, and ends on its last state
 });
 
 it("delivers another tenant's pod change during the churn", async () => {
-  const { agent, appliance, apply, holds, newPosts } = await startTeams({ appliance: { requestMs: 200 } });
+  const { agent, appliance, apply, holds, newPosts } = await startShop({ appliance: { requestMs: 200 } });
   churn(apply, ['blog']);
   await agent.until(() => newPosts().length > 0);
-  apply(podsOf('shop', [...SHOP, '10.1.0.3']));
+  apply(sliceOf('shop', [...SHOP, '10.1.0.3']));
   await holds(poolOf('shop'), [...SHOP, '10.1.0.3']);
   expect(appliance.posts.filter(({ status }) => status !== 200)).toEqual([]);
 });
@@ -40,7 +41,7 @@ it.each([
   ['another tenant', 'shop', {}],
   ['a tenant that cannot share its requests', 'shop', { syncToGroup: '/Common/pair' }],
 ])('delivers a template edit of %s during the churn', async (_, name, envelope) => {
-  const { agent, appliance, apply, newPosts } = await startTeams({ appliance: { requestMs: 200 } });
+  const { agent, appliance, apply, newPosts } = await startShop({ appliance: { requestMs: 200 } });
   churn(apply, ['blog']);
   await agent.until(() => newPosts().length > 0);
   apply(hubOf(name, { ...withPool(name, { minimumMembersActive: 2 }), ...envelope }));
@@ -49,12 +50,12 @@ it.each([
 });
 
 it('sends changes that arrive during a request together in the next, one request at a time', async () => {
-  const { agent, appliance, apply, holds, newPosts } = await startTeams({ objects: TEAMS });
+  const { agent, appliance, apply, holds, newPosts } = await startShop({ objects: TEAMS });
   appliance.options.requestMs = 2000;
-  apply(podsOf('shop', [SHOP[0]]));
+  apply(sliceOf('shop', [SHOP[0]]));
   await agent.until(() => appliance.busy);
   appliance.options.requestMs = 0;
-  apply(NAMES.map((name, index) => podsOf(name, [podAddress(100 + index)])));
+  apply(NAMES.map((name, index) => sliceOf(name, [podAddress(100 + index)])));
   for (const [index, name] of NAMES.entries()) await holds(poolOf(name), [podAddress(100 + index)]);
   expect(newPosts().map((tenants) => tenants.toSorted())).toEqual([['shop'], NAMES]);
   const { posts } = appliance;
@@ -62,9 +63,9 @@ it('sends changes that arrive during a request together in the next, one request
 });
 
 it('leaves --as3-post-delay between posts, and gathers the changes made meanwhile', async () => {
-  const { appliance, apply, holds, roundTrip, newPosts } = await startTeams({ args: ['--as3-post-delay=2'] });
+  const { appliance, apply, holds, roundTrip, newPosts } = await startShop({ flags: ['--as3-post-delay=2'] });
   await roundTrip();
-  apply(podsOf('shop', [SHOP[0]]));
+  apply(sliceOf('shop', [SHOP[0]]));
   await roundTrip();
   await holds(poolOf('shop'), [SHOP[0]]);
   expect(newPosts().map((tenants) => tenants.toSorted())).toEqual([['blog'], ['blog', 'shop']]);

@@ -1,15 +1,17 @@
 // Common goes first, has two results in each reply, and is removed only on request.
 import { expect } from 'vitest';
 import { declaration } from '../support/builders.ts';
-import { backend, configMap, it, tenantWith } from '../support/scene.ts';
+import { it } from '../support/scene.ts';
+import { backend, hubOf, tenantWith } from '../support/tenants.ts';
 
 const common = (objects = {}, options = {}) => {
   const Shared = { class: 'Application', template: 'shared', sorry: { class: 'Pool' }, ...objects };
-  return configMap('z-common', declaration({ Common: { class: 'Tenant', Shared } }), options);
+  // Common waits for the same watch as shop, so that shop cannot be ready to post before it.
+  return hubOf('z-common', declaration({ Common: { class: 'Tenant', Shared } }), { namespaces: 'shop', ...options });
 };
 const front = { class: 'Service_TCP', virtualAddresses: ['198.51.100.1'], virtualPort: 80 };
 const user = (pool = 'sorry') =>
-  configMap('shop', declaration(tenantWith('shop', { front: { ...front, pool: { use: `/Common/Shared/${pool}` } } })));
+  hubOf('shop', declaration(tenantWith('shop', { front: { ...front, pool: { use: `/Common/Shared/${pool}` } } })));
 const OBJECTS = [user(), backend('shop'), common()];
 const statuses = ({ appliance }) => new Set(appliance.posts.map(({ status }) => status));
 
@@ -64,7 +66,7 @@ it.for([
   await scene.outlastDeleteDelay();
   expect(scene.appliance.pools()).toHaveProperty(['/Common/Shared/sorry']);
 
-  scene.apply(configMap('z-common', declaration({ Common: { class: 'Tenant' } })));
+  scene.apply(hubOf('z-common', declaration({ Common: { class: 'Tenant' } })));
   await scene.until(() => !scene.appliance.pools()['/Common/Shared/sorry']);
   expect(scene.addresses('/Common/ldap')).toEqual(['192.0.2.9']);
   await scene.untroubled();

@@ -1,11 +1,12 @@
 // When a tenant is deleted, how, and when many deletions at once are held.
 import { expect } from 'vitest';
 import { declaration, hubConfigMap, namespace, range, tenant } from '../support/builders.ts';
-import { backend, configMap, it } from '../support/scene.ts';
+import { it } from '../support/scene.ts';
+import { backend, hubOf, pods } from '../support/tenants.ts';
 
 const names = (count) => range(count).map((index) => `team${index}`);
 const empty = (...tenants) => declaration(...tenants.map((name) => ({ [name]: { class: 'Tenant' } })));
-const switchedOff = (name) => configMap(name, undefined, { labels: { as3: 'false' } });
+const switchedOff = (name) => hubOf(name, undefined, { labels: { as3: 'false' } });
 const ofTeams = ({ appliance }) => appliance.tenants().filter((name) => name.startsWith('team'));
 const allGone = (scene) => scene.until(() => ofTeams(scene).length === 0);
 
@@ -40,19 +41,19 @@ it('deletes the tenant of a ConfigMap that went while it was down', async ({ pla
 });
 
 it('deletes only the tenant that an edit drops from a ConfigMap', async ({ play }) => {
-  const both = configMap('both', declaration(tenant('shop'), tenant('blog')));
-  const scene = await play({ objects: [both, backend('shop'), backend('blog')] });
+  const both = (...tenants) => hubOf('both', declaration(...tenants), { namespaces: 'shop,blog' });
+  const scene = await play({ objects: [both(tenant('shop'), tenant('blog')), backend('shop'), backend('blog')] });
   await scene.has('shop');
   await scene.has('blog');
   const posted = scene.record();
-  scene.apply(configMap('both', declaration(tenant('blog'))));
+  scene.apply(both(tenant('blog')));
   await scene.gone('shop');
   expect(posted()).toEqual([['shop']]);
 });
 
 it('leaves the tenants of a namespace that drops out of the hub scope', async ({ play }) => {
   const labelled = (name) => namespace(name, { labels: { role: 'hub' } });
-  const annex = [hubConfigMap('annex', 'blog', declaration(tenant('blog'))), backend('blog', 'annex')];
+  const annex = [hubConfigMap('annex', 'blog', declaration(tenant('blog'))), backend('blog', pods('blog'), 'annex')];
   const objects = [labelled('hub'), labelled('annex'), annex];
   const scene = await play({ objects, flags: ['--namespace-label=role=hub'] });
   await scene.has('blog');
@@ -73,8 +74,8 @@ it.for([
 });
 
 it.for([
-  ['their ConfigMaps return', (scene) => scene.apply(names(6).map((name) => configMap(name))), 6],
-  ['they are declared empty', (scene) => scene.apply(configMap('farewell', empty(...names(6)))), 0],
+  ['their ConfigMaps return', (scene) => scene.apply(names(6).map((name) => hubOf(name))), 6],
+  ['they are declared empty', (scene) => scene.apply(hubOf('farewell', empty(...names(6)))), 0],
   ['--max-deletions is raised', (scene) => scene.restart(undefined, ['--max-deletions=6']), 0],
 ])('holds a mass deletion, across a restart too, until %s', async ([, release, left], { play }) => {
   const scene = await play({ tenants: names(6), flags: ['--delete-delay=1'] });
@@ -102,7 +103,7 @@ it('keeps holding the rest, across a restart too, when some of the ConfigMaps re
   const scene = await play({ tenants: names(6), flags: ['--delete-delay=1'] });
   scene.removeConfigMap(...names(6));
   await scene.until(() => names(6).every((name) => scene.marker(name).deletionHeld));
-  scene.apply(names(4).map((name) => configMap(name)));
+  scene.apply(names(4).map((name) => hubOf(name)));
   await scene.restart();
   await scene.outlastDeleteDelay();
   await scene.problem('DeletionHeld', 'team5');
@@ -121,7 +122,7 @@ it('deletes a single later tenant while an earlier mass deletion is held', async
 });
 
 it.for([
-  ['declared empty', (name) => configMap(name, empty(name))],
+  ['declared empty', (name) => hubOf(name, empty(name))],
   ['labelled as3: "false"', switchedOff],
 ])('neither delays nor holds tenants that are %s', async ([, manifest], { play }) => {
   const scene = await play({ tenants: names(7), flags: ['--delete-delay=600'] });

@@ -2,23 +2,13 @@
 import { describe, expect, it } from 'vitest';
 import { runCli } from '../support/agent.ts';
 import { declaration, tenant } from '../support/builders.ts';
+import { FORBIDDEN, startShop } from '../support/scene.ts';
 import { ADMIN } from '../support/stage.ts';
-import {
-  FORBIDDEN,
-  hubOf,
-  leftByCis,
-  podsOf,
-  poolOf,
-  SHOP,
-  stageTeams,
-  startTeams,
-  team,
-  withPool,
-} from '../support/teams.ts';
+import { hubOf, leftByCis, poolOf, SHOP, sliceOf, team, withPool } from '../support/tenants.ts';
 
 /** A stage whose tenants an agent has posted before it stopped. */
 async function synced(objects = []) {
-  const stage = await startTeams({ objects });
+  const stage = await startShop({ objects });
   await stage.agent.stop();
   return stage;
 }
@@ -45,7 +35,7 @@ describe('with every outcome at once', () => {
     stage.kube.remove('ConfigMap', 'hub', 'gone');
     stage.apply(
       hubOf('shop', withPool('shop', { loadBalancingMode: 'ratio-member' })),
-      podsOf('shop', [SHOP[0], '10.1.0.3']),
+      sliceOf('shop', [SHOP[0], '10.1.0.3']),
       team('fresh', ['10.4.0.1']),
       team('cis', ['10.5.0.1', '10.5.0.2']),
       hubOf('unfed'),
@@ -114,7 +104,7 @@ it.each([
 });
 
 it('shows a partition made by hand as held', async () => {
-  const stage = await stageTeams();
+  const stage = await startShop({ idle: true });
   stage.appliance.addHandMade('shop', { virtuals: ['legacy'] });
   expect((await diff(stage)).stdout).toMatch(/^hold shop on .*\n! AdoptionHeld/m);
 });
@@ -182,7 +172,7 @@ it.each([
   ['an appliance that is down', ({ server }) => server.close(), /^hubsync: appliance 127.0.0.1:\d+.*--bigip-url/],
   ['a wrong password', ({ appliance }) => (appliance.options.password = 'new'), /^hubsync: appliance .*password/],
 ])('exits 2 for %s, and says so', async (_, disturb, message) => {
-  const stage = await stageTeams();
+  const stage = await startShop({ idle: true });
   await disturb(stage);
   const { code, stdout, stderr } = await diff(stage);
   expect(stdout + stderr).toMatch(message);

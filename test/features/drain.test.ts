@@ -1,16 +1,18 @@
 // Members that are disabled or otherwise edited, and the additions that AS3 would skip beside such an edit.
 import { describe, it } from 'vitest';
-import { endpoints, endpointSlice, pod, podAddress, service, tenant } from '../support/builders.ts';
+import { holdPosts, statesOf } from '../support/appliances.ts';
+import { declaration, endpoints, endpointSlice, pod, podAddress, service, tenant } from '../support/builders.ts';
+import { statusOf } from '../support/reports.ts';
+import { startScene } from '../support/scene.ts';
+import { hubOf, poolOf, sliceOf, team } from '../support/tenants.ts';
 import { until } from '../support/wait.ts';
-import { holdPosts, hubFor, poolOf, site, statesOf, statusOf } from '../support/rollout.ts';
-import { startStage } from '../support/stage.ts';
 
 const DRAIN = '--pod-graceful-shutdown';
 const [A, B, C, D] = [0, 1, 2, 3].map(podAddress);
-const [WEB, API] = [0, 1].map((index) => poolOf('shop', index));
+const [WEB, API] = ['pool0', 'pool1'].map((pool) => poolOf('shop', pool));
 
 const leaving = (address, serving = true) => ({ address, terminating: true, serving });
-const web = (...list) => endpointSlice('shop', 'web', list);
+const web = (...list) => sliceOf('shop', list);
 const api = (...list) => endpointSlice('shop', 'api', list);
 const apiService = (namespace) => service(namespace, 'api', { tenant: 'shop', pool: 'pool1' });
 const disabling = (names) => ({ 'cis.f5.com/disableMembers': names });
@@ -21,7 +23,7 @@ function shopHub({ slot = {}, statics = [], ...options } = {}) {
   const { members } = template.shop.app.pool0;
   Object.assign(members[0], slot);
   members.push(...statics);
-  return hubFor('shop', { template, ...options });
+  return hubOf('shop', declaration(template), options);
 }
 
 function podOf(deployment, namespace, address) {
@@ -35,15 +37,11 @@ function podOf(deployment, namespace, address) {
 }
 
 async function setUp({ onTestFinished: finished, expect }, objects, flags = [DRAIN]) {
-  const stage = await startStage({ objects: [site('shop'), site('quiet'), objects], finished });
-  const agent = await stage.start(flags);
-  await agent.until(() => stage.appliance.storedTenants().length === 2);
-  const settled = stage.appliance.posts.length;
+  const stage = await startScene({ witness: 'quiet', objects: [team('shop', []), objects], flags, finished });
   return {
     ...stage,
-    agent,
     shows: (pool, states) => expect.poll(() => statesOf(stage.appliance, pool), { timeout: 30_000 }).toEqual(states),
-    posted: () => stage.postedSince(settled).flat(),
+    posted: () => stage.newPosts().flat(),
   };
 }
 

@@ -1,7 +1,9 @@
 // Problems become Kubernetes Events on the objects concerned: once each, and never in the way of the sync.
 import { expect, it } from 'vitest';
 import { declaration, service, tenant } from '../support/builders.ts';
-import { FORBIDDEN, hubOf, linesOf, podsOf, poolOf, serviceOf, SHOP, startTeams } from '../support/teams.ts';
+import { linesOf } from '../support/reports.ts';
+import { FORBIDDEN, startShop } from '../support/scene.ts';
+import { hubOf, poolOf, serviceOf, SHOP, sliceOf } from '../support/tenants.ts';
 
 const PORTS = [80, 443].map((port) => ({ name: `p${port}`, protocol: 'TCP', port }));
 const eventsOf = (kube, reason) => kube.list('Event').filter((event) => event.reason === reason);
@@ -19,7 +21,7 @@ it.concurrent.for([
     ['Service shop/web'],
   ],
 ])('warns of %s on the ConfigMap, and on a Service that causes it', async ([reason, objects, services], context) => {
-  const { agent, kube } = await startTeams({ objects, finished: context.onTestFinished });
+  const { agent, kube } = await startShop({ objects, finished: context.onTestFinished });
   await agent.until(() => eventsOf(kube, reason).length > services.length);
   expect(eventsOf(kube, reason).map(about).sort()).toEqual(['ConfigMap hub/shop', ...services]);
   for (const { type, involvedObject: object, metadata } of eventsOf(kube, reason)) {
@@ -29,18 +31,18 @@ it.concurrent.for([
 });
 
 it('says when a problem has cleared', async () => {
-  const { agent, kube, apply } = await startTeams({ objects: [podsOf('shop', [])] });
+  const { agent, kube, apply } = await startShop({ objects: [sliceOf('shop', [])] });
   await agent.until(() => eventsOf(kube, 'NoReadyPods').length > 0);
-  apply(podsOf('shop', SHOP));
+  apply(sliceOf('shop', SHOP));
   const event = await agent.until(() => eventsOf(kube, 'Resolved')[0]);
   expect(event).toMatchObject({ type: 'Normal', message: expect.stringMatching(/NoReadyPods.*tenant shop/) });
 });
 
 it('writes a problem that comes and goes once', async () => {
-  const { agent, kube, apply, holds } = await startTeams({ objects: [podsOf('shop', [])] });
+  const { agent, kube, apply, holds } = await startShop({ objects: [sliceOf('shop', [])] });
   await agent.until(() => eventsOf(kube, 'NoReadyPods').length > 0);
   for (const addresses of [SHOP, [], SHOP, [], SHOP, []]) {
-    apply(podsOf('shop', addresses));
+    apply(sliceOf('shop', addresses));
     await holds(poolOf('shop'), addresses);
   }
   apply(hubOf('later', '{'));
@@ -50,7 +52,7 @@ it('writes a problem that comes and goes once', async () => {
 });
 
 it('renews the same Event after a restart', async () => {
-  const { agent, kube, start } = await startTeams({ objects: [podsOf('shop', [])] });
+  const { agent, kube, start } = await startShop({ objects: [sliceOf('shop', [])] });
   const first = await agent.until(() => eventsOf(kube, 'NoReadyPods')[0]);
   await agent.stop();
   await (await start()).until(() => eventsOf(kube, 'NoReadyPods').at(-1).lastTimestamp !== first.lastTimestamp);
@@ -58,18 +60,18 @@ it('renews the same Event after a restart', async () => {
 });
 
 it('goes on syncing while a write of an Event hangs', async () => {
-  const { agent, kube, apply, roundTrip } = await startTeams();
+  const { agent, kube, apply, roundTrip } = await startShop();
   kube.intercept = ({ path }) => (path.includes('/events') ? 'hang' : undefined);
-  apply(podsOf('shop', []));
+  apply(sliceOf('shop', []));
   await agent.until(() => writes(kube).length > 0);
   await roundTrip();
   expect(await agent.stop()).toBe(0);
 });
 
 it('goes on syncing without the permission, and names it once', async () => {
-  const { agent, kube, apply, roundTrip } = await startTeams();
+  const { agent, kube, apply, roundTrip } = await startShop();
   kube.intercept = ({ path }) => (path.includes('/events') ? FORBIDDEN : undefined);
-  apply(podsOf('shop', []), hubOf('one', '{'), hubOf('two', '{'));
+  apply(sliceOf('shop', []), hubOf('one', '{'), hubOf('two', '{'));
   await agent.until(() => writes(kube).length >= 3);
   await roundTrip();
   await agent.stop();

@@ -2,7 +2,9 @@
 import { expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { declaration, endpointSlice, node, service, tenant } from '../support/builders.ts';
-import { hubOf, metric, onNodePort, podsOf, poolOf, serviceOf, SHOP, startTeams, withPool } from '../support/teams.ts';
+import { metric } from '../support/reports.ts';
+import { startShop } from '../support/scene.ts';
+import { hubOf, onNodePort, poolOf, serviceOf, SHOP, sliceOf, withPool } from '../support/tenants.ts';
 
 const TEMPLATE = declaration(tenant('shop'));
 const annotations = { 'example.com/note': 'changed' };
@@ -19,16 +21,16 @@ it.each([
   ["a Service's annotation", serviceOf('shop', { annotations })],
   ["a Service's other label", serviceOf('shop', { labels: { release: 'two' } })],
   ["a ConfigMap's annotation", hubOf('shop', TEMPLATE, { annotations })],
-  ['a reordered slice', podsOf('shop', SHOP.toReversed())],
+  ['a reordered slice', sliceOf('shop', SHOP.toReversed())],
   ['a second slice that repeats an address', endpointSlice('shop', 'web', [SHOP[0]], { name: 'web-1' })],
-  ['a pod that is not ready', podsOf('shop', [...SHOP, { address: '10.1.0.9', ready: false }])],
+  ['a pod that is not ready', sliceOf('shop', [...SHOP, { address: '10.1.0.9', ready: false }])],
   ['a Service that claims no pool', service('shop', 'other')],
   ['the pods of such a Service', endpointSlice('shop', 'other', ['10.1.0.9'])],
   ['a reformatted template', hubOf('shop', `// a comment\n${JSON.stringify(TEMPLATE, reversed, 4)}`)],
   ['the template rewritten as YAML', hubOf('shop', stringify(TEMPLATE))],
   ['a node heartbeat', heartbeat(), [node('node-1'), serviceOf('shop', onNodePort(30080))]],
 ])('posts nothing for %s', async (_, change, objects = []) => {
-  const { agent, apply, roundTrip, newPosts } = await startTeams({ objects });
+  const { agent, apply, roundTrip, newPosts } = await startShop({ objects });
   const seen = (await metric(agent, 'events_total')) ?? 0;
   apply(change);
   await agent.until(async () => (await metric(agent, 'events_total')) > seen);
@@ -37,12 +39,12 @@ it.each([
 });
 
 it.each([
-  ['a new pod', podsOf('shop', [...SHOP, '10.1.0.3']), [...SHOP, '10.1.0.3']],
-  ['a pod that stops being ready', podsOf('shop', [SHOP[0], { address: SHOP[1], ready: false }]), [SHOP[0]]],
+  ['a new pod', sliceOf('shop', [...SHOP, '10.1.0.3']), [...SHOP, '10.1.0.3']],
+  ['a pod that stops being ready', sliceOf('shop', [SHOP[0], { address: SHOP[1], ready: false }]), [SHOP[0]]],
   ['a Service that drops its claim', service('shop', 'web'), []],
   ['an edited template', hubOf('shop', withPool('shop', { loadBalancingMode: 'ratio-member' })), SHOP],
 ])('posts only its own tenant for %s, with no API read', async (_, change, members) => {
-  const { agent, kube, apply, addresses, roundTrip, newPosts } = await startTeams();
+  const { agent, kube, apply, addresses, roundTrip, newPosts } = await startShop();
   const requests = kube.requests.length;
   apply(change);
   await agent.until(() => newPosts().length > 0);
@@ -55,7 +57,7 @@ it.each([
 
 it('posts only the edited tenant of a ConfigMap that holds several', async () => {
   const both = (first) => hubOf('both', declaration(first, tenant('two')));
-  const { agent, apply, roundTrip, newPosts } = await startTeams({ objects: [both(tenant('one'))] });
+  const { agent, apply, roundTrip, newPosts } = await startShop({ objects: [both(tenant('one'))] });
   apply(both(tenant('one', { pools: 2 })));
   await agent.until(() => newPosts().length > 0);
   await roundTrip();

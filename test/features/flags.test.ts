@@ -4,8 +4,11 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { runCli, startAgent } from '../support/agent.ts';
 import { endpoints } from '../support/builders.ts';
+import { mountSecret } from '../support/launch.ts';
+import { warning } from '../support/reports.ts';
+import { startShop } from '../support/scene.ts';
 import { ADMIN } from '../support/stage.ts';
-import { mountSecret, podsOf, poolOf, SHOP, stageTeams, startTeams, warning } from '../support/teams.ts';
+import { poolOf, SHOP, sliceOf } from '../support/tenants.ts';
 
 const LISTEN = '--http-listen-address=127.0.0.1:0';
 
@@ -76,7 +79,7 @@ describe.concurrent('one line and exit code 2', () => {
 });
 
 it('refuses a listen address that is taken', async () => {
-  const { agent, argsWith } = await startTeams();
+  const { agent, argsWith } = await startShop();
   const { code, stderr } = await runCli(argsWith([`--http-listen-address=127.0.0.1:${agent.port}`]), { env: ADMIN });
   expect(stderr).toMatch(/^hubsync: --http-listen-address .*in use.*\n$/);
   expect(code).toBe(2);
@@ -87,7 +90,7 @@ it('lists the flags of CIS that have no effect in one line, and syncs', async ()
     --log-as3-response=true --disable-teems=true --ingress-class=f5 --agent=as3 --manage-configmaps=true
     --manage-ingress=false --manage-routes=false --http-client-metrics --schema-db-base-dir=file:///schemas/
     --cccl-log-level=INFO`.split(/\s+/);
-  const { agent, addresses } = await startTeams({ args });
+  const { agent, addresses } = await startShop({ flags: args });
   const lists = agent.logs.filter(({ msg }) => msg.includes('no effect')).map(({ flags }) => flags.toSorted());
   expect(lists).toEqual([args.map((flag) => flag.split('=')[0]).sort()]);
   expect(addresses(poolOf('shop'))).toEqual(SHOP);
@@ -100,7 +103,7 @@ describe('reaching the appliance', () => {
     return '--trusted-certs-cfgmap=certs/ca';
   }
   async function startWith(argsFor, env = ADMIN) {
-    const stage = await stageTeams();
+    const stage = await startShop({ idle: true });
     const args = [`--kubeconfig=${stage.kubeconfig}`, '--namespace=hub', ...argsFor(stage, stage.args[0])];
     const agent = await startAgent(args, { env });
     onTestFinished(() => agent.kill());
@@ -142,13 +145,13 @@ describe('reaching the appliance', () => {
 describe('shaping tenants', () => {
   it('reads v1 Endpoints, and no slices, with --endpoint-source=endpoints', async () => {
     const objects = [endpoints('shop', 'web', ['10.9.0.1'])];
-    const { kube, addresses } = await startTeams({ objects, args: ['--endpoint-source', 'endpoints'] });
+    const { kube, addresses } = await startShop({ objects, flags: ['--endpoint-source', 'endpoints'] });
     expect(addresses(poolOf('shop'))).toEqual(['10.9.0.1']);
     expect(kube.requests.filter(({ path }) => path.includes('endpointslices'))).toEqual([]);
   });
 
   it('refuses a template that declares the partition of --bigip-partition', async () => {
-    const { agent, appliance } = await startTeams({ args: ['--bigip-partition=shop'] });
+    const { agent, appliance } = await startShop({ flags: ['--bigip-partition=shop'] });
     expect((await warning(agent, 'InvalidTemplate')).msg).toContain('--bigip-partition');
     expect(appliance.tenants()).toEqual(['blog']);
   });
@@ -159,8 +162,8 @@ describe('shaping tenants', () => {
     ['--pod-graceful-shutdown', { app: { pool0: { members: [{}, { adminState: 'disable' }] } } }],
     ['--owner-id=east', { constants: { hubsync: expect.stringContaining('"east"') } }],
   ])('honours %s', async (flags, stored) => {
-    const objects = [podsOf('shop', [SHOP[0], { address: SHOP[1], terminating: true, serving: true }])];
-    const { appliance } = await startTeams({ objects, args: flags.split(' ') });
+    const objects = [sliceOf('shop', [SHOP[0], { address: SHOP[1], terminating: true, serving: true }])];
+    const { appliance } = await startShop({ objects, flags: flags.split(' ') });
     expect(appliance.stored('shop')).toMatchObject(stored);
   });
 });

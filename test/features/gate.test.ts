@@ -1,24 +1,26 @@
 // The readiness gate: when a pod joins its pools, when its condition turns true, and what a waiting pod is told.
 import { describe, it } from 'vitest';
-import { condition, endpointSlice, node, pod, READINESS_GATE, service, tenant } from '../support/builders.ts';
+import { holdPosts, hostOf, startPeer } from '../support/appliances.ts';
 import {
-  gateOf,
-  holdPosts,
-  hostOf,
-  hubFor,
-  poolOf,
-  site,
-  startPeer,
-  startReplicas,
-  statusOf,
-} from '../support/rollout.ts';
-import { startStage } from '../support/stage.ts';
+  condition,
+  declaration,
+  endpointSlice,
+  node,
+  pod,
+  READINESS_GATE,
+  service,
+  tenant,
+} from '../support/builders.ts';
+import { startReplicas } from '../support/launch.ts';
+import { gateOf, statusOf } from '../support/reports.ts';
+import { startScene } from '../support/scene.ts';
+import { ADOPT, hubOf, poolOf, team } from '../support/tenants.ts';
 import { until } from '../support/wait.ts';
 
 const GATE = '--readiness-gate';
 const ADDRESS = '10.0.0.1';
 const POOL = poolOf('shop');
-const TWO_POOLS = hubFor('shop', { template: tenant('shop', { pools: 2 }) });
+const TWO_POOLS = hubOf('shop', declaration(tenant('shop', { pools: 2 })));
 const CONFIRMED = { status: 'True', reason: 'Confirmed' };
 const UNUSED = { status: 'True', reason: 'NotInAnyPool' };
 
@@ -33,7 +35,7 @@ const secondService = (claim) => [service('shop', 'admin', { selector: { app: 'w
 
 /** The tenant `shop`, and the tenant `other` for showing that the agent has moved on. */
 async function setUp({ onTestFinished: finished, expect }, objects = []) {
-  const stage = await startStage({ objects: [site('shop'), site('other'), objects], finished });
+  const stage = await startScene({ witness: 'other', objects: [team('shop', []), objects], idle: true, finished });
   const gate = (namespace = 'shop', name = 'web-1') => gateOf(stage.kube.get('Pod', namespace, name));
   let probes = 0;
   return {
@@ -97,12 +99,12 @@ describe.concurrent('a gated pod', () => {
     await stage.expectClosed();
     stage.apply(adminSlice);
     await stage.opened();
-    test.expect(stage.addresses(poolOf('shop', 1))).toEqual([ADDRESS]);
+    test.expect(stage.addresses(poolOf('shop', 'pool1'))).toEqual([ADDRESS]);
   });
 
   it('waits for its pool in a second tenant', async (test) => {
     const sharing = (name) =>
-      hubFor(name, { namespaces: 'shop', template: tenant(name, { slot: { shareNodes: true } }) });
+      hubOf(name, declaration(tenant(name, { slot: { shareNodes: true } })), { namespaces: 'shop' });
     const [admin, adminSlice] = secondService({ tenant: 'admin' });
     const stage = await setUp(test, [sharing('shop'), sharing('admin'), admin, gatedPod(), listed()]);
     await stage.startSynced();
@@ -176,7 +178,7 @@ describe.concurrent('a gated pod', () => {
     const isOnPod = ({ reason, involvedObject }) => reason === 'GateWaiting' && involvedObject.name === 'web-1';
     await agent.until(() => stage.kube.list('Event', 'shop').some(isOnPod));
 
-    stage.apply(hubFor('shop', { annotations: { 'hubsync.io/adopt': 'true' } }));
+    stage.apply(hubOf('shop', undefined, ADOPT));
     test.expect(await stage.opened()).toMatchObject(CONFIRMED);
     await agent.until(async () => (await statusOf(agent)).problems.every(({ reason }) => reason !== 'GateWaiting'));
   });
@@ -279,7 +281,7 @@ describe.concurrent('pods are watched', () => {
     await agent.until(() => podWatches(stage).length >= 2);
     test.expect(podWatches(stage)).toEqual(['/api/v1/namespaces/other/pods', '/api/v1/namespaces/shop/pods']);
     stage.kube.remove('Service', 'shop', 'web');
-    stage.apply(hubFor('shop', { namespaces: 'other' }));
+    stage.apply(hubOf('shop', undefined, { namespaces: 'other' }));
     await agent.until(() => podWatches(stage).join() === '/api/v1/namespaces/other/pods');
     test.expect(stage.gate('elsewhere')).toBeUndefined();
   });

@@ -1,27 +1,19 @@
 // What the log says: one line per post, a problem when it appears and clears, progress, and a clean stop.
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { startPlain } from '../support/launch.ts';
+import { linesOf, warning } from '../support/reports.ts';
+import { startShop } from '../support/scene.ts';
 import { startStage } from '../support/stage.ts';
-import {
-  hubOf,
-  linesOf,
-  podsOf,
-  poolOf,
-  SHOP,
-  stageTeams,
-  startPlain,
-  startTeams,
-  warning,
-  withPool,
-} from '../support/teams.ts';
+import { hubOf, poolOf, SHOP, sliceOf, withPool } from '../support/tenants.ts';
 import { until } from '../support/wait.ts';
 
 const levelsOf = (agent, reason) => agent.logs.filter((line) => line.reason === reason).map(({ level }) => level);
 const cleared = (agent, reason) => agent.until(() => levelsOf(agent, reason).includes('info'));
 
 it('has one JSON line per post, with its tenants, members, time and outcome', async () => {
-  const { agent, appliance, apply, holds } = await startTeams();
+  const { agent, appliance, apply, holds } = await startShop();
   const addresses = [SHOP[0], '10.1.0.3', '10.1.0.4'];
-  apply(podsOf('shop', addresses));
+  apply(sliceOf('shop', addresses));
   await holds(poolOf('shop'), addresses);
   await agent.stop();
   expect(linesOf(agent, 'posted').map(({ tenants }) => tenants)).toEqual(appliance.posts.map(({ tenants }) => tenants));
@@ -40,18 +32,18 @@ it('has one JSON line per post, with its tenants, members, time and outcome', as
 
 describe('a problem is logged when it appears and when it clears', () => {
   it('not on each render', async () => {
-    const { agent, appliance, apply } = await startTeams({ objects: [podsOf('shop', [])] });
+    const { agent, appliance, apply } = await startShop({ objects: [sliceOf('shop', [])] });
     const line = await warning(agent, 'NoReadyPods');
     expect(line).toMatchObject({ configMap: 'hub/shop', tenant: 'shop', pool: 'app/pool0' });
     apply(hubOf('shop', withPool('shop', { minimumMembersActive: 2 })));
     await agent.until(() => appliance.stored('shop').app.pool0.minimumMembersActive);
-    apply(podsOf('shop', SHOP));
+    apply(sliceOf('shop', SHOP));
     await cleared(agent, 'NoReadyPods');
     expect(levelsOf(agent, 'NoReadyPods')).toEqual(['warn', 'info']);
   });
 
   it('not on each retry of the appliance', async () => {
-    const { appliance, start } = await stageTeams();
+    const { appliance, start } = await startShop({ idle: true });
     appliance.inject('html-503', { times: 4 });
     const agent = await start();
     await cleared(agent, 'ApplianceUnavailable');
@@ -59,7 +51,7 @@ describe('a problem is logged when it appears and when it clears', () => {
   });
 
   it('not on each retry of a post', async () => {
-    const { agent, appliance, roundTrip } = await startTeams();
+    const { agent, appliance, roundTrip } = await startShop();
     appliance.inject({ name: 'html-503', on: 'write' }, { times: 3 });
     await roundTrip();
     await agent.stop();
@@ -67,7 +59,7 @@ describe('a problem is logged when it appears and when it clears', () => {
   });
 
   it('not for each watch of an API server that is down', async () => {
-    const { agent, kube } = await startTeams();
+    const { agent, kube } = await startShop();
     await kube.close();
     await warning(agent, 'ApiServerUnavailable');
     await kube.listen();
@@ -86,7 +78,7 @@ describe('a problem is logged when it appears and when it clears', () => {
 });
 
 it('tells the progress of a long first sync, and its end', async () => {
-  const agent = await (await stageTeams({ appliance: { requestMs: 4000 } })).start();
+  const agent = await (await startShop({ appliance: { requestMs: 4000 }, idle: true })).start();
   await agent.until(() => linesOf(agent, 'first sync complete').length > 0);
   expect(linesOf(agent, 'first sync in progress')[0]).toMatchObject({ tenants: 2, tenantsPending: 2 });
 });
@@ -98,7 +90,7 @@ it.each([
   ['error', []],
   ['CRITICAL', []],
 ])('at --log-level=%s has the levels %j', async (level, levels) => {
-  const { argsWith, roundTrip } = await stageTeams({ objects: [podsOf('shop', [])] });
+  const { argsWith, roundTrip } = await startShop({ objects: [sliceOf('shop', [])], idle: true });
   const child = startPlain(argsWith(['--http-listen-address=127.0.0.1:0', `--log-level=${level}`, '--insecure']));
   onTestFinished(() => child.signal('SIGKILL'));
   await roundTrip();
@@ -107,7 +99,7 @@ it.each([
 });
 
 it('is readable on a terminal', async () => {
-  const { argsWith } = await stageTeams();
+  const { argsWith } = await startShop({ idle: true });
   const asTerminal = ['--import', 'data:text/javascript,process.stdout.isTTY=true'];
   const child = startPlain(argsWith(['--http-listen-address=127.0.0.1:0']), asTerminal);
   onTestFinished(() => child.signal('SIGKILL'));
@@ -118,9 +110,9 @@ it('is readable on a terminal', async () => {
 
 describe('on SIGTERM the agent', () => {
   it('finishes the post under way, saves, gives its token back and exits 0', async () => {
-    const { agent, appliance, apply, addresses } = await startTeams();
+    const { agent, appliance, apply, addresses } = await startShop();
     appliance.options.requestMs = 1000;
-    apply(podsOf('shop', [SHOP[0]]));
+    apply(sliceOf('shop', [SHOP[0]]));
     await agent.until(() => appliance.busy);
     expect(await agent.stop()).toBe(0);
     expect(agent.logs.slice(-2)).toMatchObject([{ msg: 'posted', outcome: 'applied' }, { msg: 'stopped' }]);
@@ -130,7 +122,7 @@ describe('on SIGTERM the agent', () => {
   });
 
   it('exits 0 while both servers are down', async () => {
-    const { kube, server, start } = await stageTeams();
+    const { kube, server, start } = await startShop({ idle: true });
     await Promise.all([kube.close(), server.close()]);
     const agent = await start();
     await warning(agent, 'ApplianceUnavailable');

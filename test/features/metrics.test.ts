@@ -3,7 +3,9 @@ import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { podAddress, range } from '../support/builders.ts';
 import { CHART } from '../support/chart.ts';
-import { hubOf, metric, podsOf, serviceOf, settled, SHOP, startTeams, team, warning } from '../support/teams.ts';
+import { metric, settled, warning } from '../support/reports.ts';
+import { startShop } from '../support/scene.ts';
+import { hubOf, serviceOf, SHOP, sliceOf, team } from '../support/tenants.ts';
 
 /** Waits until each of `[name, labels, amount]` has grown by that amount through `act`. */
 async function expectGrowth(agent, act, growth) {
@@ -15,7 +17,7 @@ async function expectGrowth(agent, act, growth) {
 }
 
 it('counts a pod change as one event, one post and one latency, with no API list', async () => {
-  const { agent, roundTrip } = await startTeams();
+  const { agent, roundTrip } = await startShop();
   await expectGrowth(agent, roundTrip, [
     ['events_total', {}, 1],
     ['events_filtered_total', {}, 0],
@@ -27,7 +29,7 @@ it('counts a pod change as one event, one post and one latency, with no API list
 });
 
 it('counts an irrelevant event as filtered, and renders nothing for it', async () => {
-  const { agent, apply, roundTrip } = await startTeams();
+  const { agent, apply, roundTrip } = await startShop();
   await roundTrip();
   await settled(agent);
   await expectGrowth(agent, () => apply(serviceOf('shop', { annotations: { note: 'new' } })), [
@@ -38,7 +40,7 @@ it('counts an irrelevant event as filtered, and renders nothing for it', async (
 });
 
 it('counts a relist of each watch that cannot resume', async () => {
-  const { agent, kube, apply } = await startTeams();
+  const { agent, kube, apply } = await startShop();
   await agent.until(() => kube.openWatches().length === 5);
   const expire = () => (apply(serviceOf('elsewhere')), kube.compact(), kube.cutWatches());
   await expectGrowth(agent, expire, [
@@ -48,7 +50,7 @@ it('counts a relist of each watch that cannot resume', async () => {
 });
 
 it('shows tenants by state, problems, watches and cache sizes', async () => {
-  const { agent, apply } = await startTeams();
+  const { agent, apply } = await startShop();
   const breakShop = () => apply(hubOf('shop', '{'), team('more', ['10.3.0.1']));
   await expectGrowth(agent, breakShop, [
     ['tenants', { state: 'invalid' }, 1],
@@ -60,11 +62,11 @@ it('shows tenants by state, problems, watches and cache sizes', async () => {
 });
 
 it('shows an outage, and the age of the change that waits for its end', async () => {
-  const { agent, appliance, apply } = await startTeams();
+  const { agent, appliance, apply } = await startShop();
   const oldest = () => metric(agent, 'oldest_undelivered_change_seconds');
   expect([await metric(agent, 'appliance_up'), await oldest()]).toEqual([1, 0]);
   appliance.inject('html-503', { times: Infinity });
-  apply(podsOf('shop', [SHOP[0]]));
+  apply(sliceOf('shop', [SHOP[0]]));
   await warning(agent, 'ApplianceUnavailable');
   await agent.until(async () => (await oldest()) > 1);
   expect(await metric(agent, 'appliance_up')).toBe(0);
@@ -76,7 +78,7 @@ it('shows an outage, and the age of the change that waits for its end', async ()
 
 it('prefixes every metric, and names no tenant or namespace', async () => {
   const objects = range(5).map((index) => team(`team${index}`, [podAddress(index)]));
-  const { agent } = await startTeams({ objects: [...objects, hubOf('team-unfed')] });
+  const { agent } = await startShop({ objects: [...objects, hubOf('team-unfed')] });
   const samples = (await agent.get('/metrics')).text.split('\n').filter((line) => /^\w/.test(line));
   expect(samples.length).toBeGreaterThan(50);
   expect(samples.filter((line) => !line.startsWith('hubsync_') || /team|shop|blog/.test(line))).toEqual([]);
@@ -88,6 +90,6 @@ it("has every metric and label value that the chart's alerts use", async () => {
     ([, name, label, values = '']) => values.split('|').map((value) => [name, label ? { [label]: value } : {}]),
   );
   expect(uses.length).toBeGreaterThan(8);
-  const { agent } = await startTeams();
+  const { agent } = await startShop();
   for (const [name, labels] of uses) expect(await metric(agent, name, labels), name).toBeDefined();
 });

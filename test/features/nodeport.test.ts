@@ -1,18 +1,10 @@
 // Nodes as members: which ones, and that several tenants can have the same without AS3's node conflict.
 import { describe, expect, it } from 'vitest';
 import { node } from '../support/builders.ts';
+import { settled } from '../support/reports.ts';
+import { startShop } from '../support/scene.ts';
 import { startStage } from '../support/stage.ts';
-import {
-  hubOf,
-  leftByCis,
-  onNodePort,
-  podsOf,
-  poolOf,
-  serviceOf,
-  settled,
-  SHOP,
-  startTeams,
-} from '../support/teams.ts';
+import { hubOf, leftByCis, onNodePort, poolOf, serviceOf, SHOP, sliceOf } from '../support/tenants.ts';
 
 const ADDRESSES = ['192.0.2.1', '192.0.2.2'];
 const NODES = [
@@ -31,21 +23,21 @@ it.each([
   [['--node-label-selector=edge=yes'], [ADDRESSES[0]], 30080],
   [['--use-node-internal=false'], ['203.0.113.1'], 30080],
 ])('with %j a NodePort Service gives %j', async (args, addresses, port) => {
-  const { appliance } = await startTeams({ objects: [NODES, onNodes('shop')], args });
+  const { appliance } = await startShop({ objects: [NODES, onNodes('shop')], flags: args });
   expect(appliance.members(poolOf('shop'))).toMatchObject(addresses.map((address) => ({ address, port })));
 });
 
 it('follows pods from node to node under externalTrafficPolicy: Local', async () => {
   const local = serviceOf('shop', { ...onNodePort(30080), type: 'LoadBalancer', externalTrafficPolicy: 'Local' });
-  const podOn = (nodeName) => podsOf('shop', [{ address: SHOP[0], nodeName }]);
-  const { apply, addresses, holds } = await startTeams({ objects: [NODES, local, podOn('one')] });
+  const podOn = (nodeName) => sliceOf('shop', [{ address: SHOP[0], nodeName }]);
+  const { apply, addresses, holds } = await startShop({ objects: [NODES, local, podOn('one')] });
   expect(addresses(poolOf('shop'))).toEqual([ADDRESSES[0]]);
   apply(podOn('two'));
   await holds(poolOf('shop'), [ADDRESSES[1]]);
 });
 
 it('watches nodes only while a pool needs them', async () => {
-  const { agent, kube, apply, holds } = await startTeams({ objects: [NODES] });
+  const { agent, kube, apply, holds } = await startShop({ objects: [NODES] });
   expect(kube.requests.filter(({ path }) => path === '/api/v1/nodes')).toEqual([]);
   apply(onNodes('shop'));
   await holds(poolOf('shop'), ADDRESSES);

@@ -1,7 +1,9 @@
 // What a ConfigMap can say besides its tenants: overrides, as3: "false", persist, syncToGroup and schemaVersion.
 import { describe, expect, it } from 'vitest';
 import { declaration, hubConfigMap, tenant } from '../support/builders.ts';
-import { hubOf, podsOf, poolOf, SHOP, startTeams, warning, withPool } from '../support/teams.ts';
+import { warning } from '../support/reports.ts';
+import { startShop } from '../support/scene.ts';
+import { hubOf, poolOf, SHOP, sliceOf, withPool } from '../support/tenants.ts';
 
 const patch = (pool0, name = 'shop') => ({ declaration: { [name]: { app: { pool0 } } } });
 const override = (name, template, { place = 'hub', on = 'true' } = {}) =>
@@ -17,7 +19,7 @@ describe('an override', () => {
       override('a', patch({ minimumMembersActive: 2, monitors: ['icmp'] })),
       override('c', declaration(tenant('undeclared'))),
     ];
-    const { appliance, addresses } = await startTeams({ objects });
+    const { appliance, addresses } = await startShop({ objects });
     expect(storedPool(appliance)).toMatchObject({ monitors: ['icmp'], slowRampTime: 5, minimumMembersActive: 3 });
     expect(addresses(poolOf('shop'))).toEqual(SHOP);
     expect(appliance.tenants()).toEqual(['blog', 'shop']);
@@ -28,7 +30,7 @@ describe('an override', () => {
     ['switched off', ({ apply }) => apply(override('a', patch({ slowRampTime: 5 }), { on: 'false' }))],
     ['deleted', ({ kube }) => kube.remove('ConfigMap', 'hub', 'a')],
   ])('posts only its tenant when it is added and %s', async (_, end) => {
-    const stage = await startTeams();
+    const stage = await startShop();
     stage.apply(override('a', patch({ slowRampTime: 5 })));
     await stage.agent.until(() => storedPool(stage.appliance).slowRampTime === 5);
     end(stage);
@@ -42,18 +44,18 @@ describe('an override', () => {
       override('named', patch({ slowRampTime: 5 }), { place: 'other' }),
       override('unnamed', patch({ minimumMembersActive: 2 })),
     ];
-    const { appliance } = await startTeams({ objects, args: ['--override-as3-declaration=other/named'] });
+    const { appliance } = await startShop({ objects, flags: ['--override-as3-declaration=other/named'] });
     expect(storedPool(appliance).slowRampTime).toBe(5);
     expect(storedPool(appliance).minimumMembersActive).toBeUndefined();
   });
 
   it('stays in force when it breaks, and members keep following pods', async () => {
-    const { agent, appliance, apply, holds } = await startTeams({
+    const { agent, appliance, apply, holds } = await startShop({
       objects: [override('a', patch({ slowRampTime: 5 }))],
     });
     apply(override('a', '{'));
     expect(await warning(agent, 'InvalidTemplate')).toMatchObject({ configMap: 'hub/a' });
-    apply(podsOf('shop', [SHOP[0]]));
+    apply(sliceOf('shop', [SHOP[0]]));
     await holds(poolOf('shop'), [SHOP[0]]);
     expect(storedPool(appliance).slowRampTime).toBe(5);
   });
@@ -61,7 +63,7 @@ describe('an override', () => {
 
 it('removes the tenants of a ConfigMap with as3: "false" without delay or hold, and restores them', async () => {
   const args = ['--delete-delay=3600', '--max-deletions=0'];
-  const { agent, appliance, apply, holds } = await startTeams({ args });
+  const { agent, appliance, apply, holds } = await startShop({ flags: args });
   apply(['shop', 'blog'].map((name) => hubOf(name, undefined, { labels: { as3: 'false' } })));
   await agent.until(() => appliance.tenants().length === 0);
   apply(hubOf('shop'));
@@ -76,10 +78,10 @@ describe("a template's", () => {
     [true, 1],
     [false, 0],
   ])('persist: %s saves edits accordingly, and member changes only at the end', async (persist, saves) => {
-    const { agent, appliance, apply, holds } = await startTeams();
+    const { agent, appliance, apply, holds } = await startShop();
     apply(hubOf('shop', { ...withPool('shop', { slowRampTime: 5 }), persist }));
     await agent.until(() => storedPool(appliance).slowRampTime);
-    apply(podsOf('shop', [SHOP[0]]));
+    apply(sliceOf('shop', [SHOP[0]]));
     await holds(poolOf('shop'), [SHOP[0]]);
     expect(appliance.posts.slice(-2).map(({ body }) => body.persist)).toEqual([persist, false]);
     const before = appliance.saves;
@@ -88,10 +90,10 @@ describe("a template's", () => {
   });
 
   it('syncToGroup goes with every post of its tenant, and with no other', async () => {
-    const { appliance, apply, holds, roundTrip } = await startTeams({
+    const { appliance, apply, holds, roundTrip } = await startShop({
       objects: shopWith({ syncToGroup: '/Common/pair' }),
     });
-    apply(podsOf('shop', [SHOP[0]]));
+    apply(sliceOf('shop', [SHOP[0]]));
     await Promise.all([holds(poolOf('shop'), [SHOP[0]]), roundTrip()]);
     const groups = (name) => postsOf(appliance, name).map(({ body }) => body.syncToGroup);
     expect([groups('shop'), groups('blog')]).toEqual([
@@ -106,14 +108,14 @@ describe("a template's", () => {
     ['3.56.0', '3.40.0'],
   ])('schemaVersion %s is posted as %s to AS3 3.40', async (schemaVersion, posted) => {
     const objects = [hubOf('shop', declaration({ schemaVersion }, tenant('shop')))];
-    const { appliance, apply, holds } = await startTeams({ objects, appliance: { version: '3.40.0' } });
-    apply(podsOf('shop', [SHOP[0]]));
+    const { appliance, apply, holds } = await startShop({ objects, appliance: { version: '3.40.0' } });
+    apply(sliceOf('shop', [SHOP[0]]));
     await holds(poolOf('shop'), [SHOP[0]]);
     expect(appliance.posts.at(-1).body.declaration).toMatchObject({ schemaVersion: posted, updateMode: 'selective' });
   });
 
   it('dry-run action deploys nothing and affects no other tenant', async () => {
-    const { agent, appliance, roundTrip } = await startTeams({ objects: shopWith({ action: 'dry-run' }) });
+    const { agent, appliance, roundTrip } = await startShop({ objects: shopWith({ action: 'dry-run' }) });
     await warning(agent, 'DryRun');
     await roundTrip();
     expect(appliance.tenants()).toEqual(['blog']);

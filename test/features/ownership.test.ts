@@ -1,13 +1,14 @@
 // The marker decides whose a tenant is: across restarts, between owners and between ConfigMaps.
 import { expect } from 'vitest';
 import { declaration, hubConfigMap, tenant } from '../support/builders.ts';
-import { ADOPT, backend, configMap, it, pods, poolOf, tenantWith } from '../support/scene.ts';
+import { it } from '../support/scene.ts';
+import { ADOPT, backend, hubOf, pods, poolOf, tenantWith } from '../support/tenants.ts';
 
 const remarked = (name, remark) => declaration(tenantWith(name, {}, { remark }));
 
 it("marks a tenant beside the user's own constants, with the cluster as its owner", async ({ play }) => {
   const template = declaration(tenantWith('shop', {}, { constants: { class: 'Constants', team: 'sales' } }));
-  const scene = await play({ objects: [configMap('shop', template), backend('shop')] });
+  const scene = await play({ objects: [hubOf('shop', template), backend('shop')] });
   await scene.has('shop');
   expect(scene.appliance.stored('shop').constants).toMatchObject({ class: 'Constants', team: 'sales' });
   expect(scene.marker('shop')).toMatchObject({
@@ -34,7 +35,7 @@ it.for([
   ],
 ])('posts nothing after a restart with no changes: %s', async ([, objects, properties], { play }) => {
   const template = declaration(tenantWith('shop', objects, properties));
-  const scene = await play({ objects: [configMap('shop', template), backend('shop')] });
+  const scene = await play({ objects: [hubOf('shop', template), backend('shop')] });
   await scene.has('shop');
   const posted = scene.record();
   await scene.restart();
@@ -56,7 +57,7 @@ it('posts only what changed while it was down', async ({ play }) => {
 it('posts a passphrase that changed while it was down, though the stored one cannot be compared', async ({ play }) => {
   const probing = (secret) => {
     const probe = { class: 'Monitor', monitorType: 'http', passphrase: { ciphertext: btoa(secret), protected: 'e30' } };
-    return configMap('shop', declaration(tenantWith('shop', { probe })));
+    return hubOf('shop', declaration(tenantWith('shop', { probe })));
   };
   const scene = await play({ objects: [probing('old'), backend('shop')] });
   await scene.has('shop');
@@ -95,11 +96,11 @@ it.for(FOREIGN)('holds a declared tenant of %s until it is told to adopt it', as
     scene.scale('shop', 2);
   });
   expect((await scene.problem('OwnedElsewhere', 'shop')).message).toContain('hubsync.io/adopt');
-  scene.apply(configMap('shop', declaration({ shop: { class: 'Tenant' } })));
+  scene.apply(hubOf('shop', declaration({ shop: { class: 'Tenant' } })));
   await scene.settle();
   expect(posted()).toEqual([]);
 
-  scene.apply(configMap('shop', undefined, ADOPT));
+  scene.apply(hubOf('shop', undefined, ADOPT));
   await scene.has('shop', 2);
   expect(scene.marker('shop')).toMatchObject({ format: 1, owner: 'east', source: 'hub/shop' });
   await scene.untroubled();
@@ -115,7 +116,7 @@ it('does not overwrite a tenant that another owner took since the last read', as
 });
 
 it('shares an appliance with a second agent of another hub scope', async ({ play }) => {
-  const objects = [hubConfigMap('annex', 'blog', declaration(tenant('blog'))), backend('blog', 'annex')];
+  const objects = [hubConfigMap('annex', 'blog', declaration(tenant('blog'))), backend('blog', pods('blog'), 'annex')];
   const scene = await play({ tenants: ['shop'], objects });
   const posted = scene.record();
   await scene.start(['--namespace=annex', '--delete-delay=0']);
@@ -127,7 +128,7 @@ it('shares an appliance with a second agent of another hub scope', async ({ play
 
 it('gives a tenant that two ConfigMaps declare to the older one', async ({ play }) => {
   const declaring = (name, creationTimestamp) => {
-    const manifest = configMap(name, remarked('shop', name));
+    const manifest = hubOf(name, remarked('shop', name), { namespaces: 'shop' });
     return { ...manifest, metadata: { ...manifest.metadata, creationTimestamp } };
   };
   const objects = [declaring('a-young', '2025-01-01T00:00:00Z'), declaring('z-old', '2024-01-01T00:00:00Z')];
@@ -138,7 +139,7 @@ it('gives a tenant that two ConfigMaps declare to the older one', async ({ play 
 });
 
 it('leaves a tenant with its present source when an older ConfigMap declares it too', async ({ play }) => {
-  const elder = configMap('elder', declaration(tenant('blog')));
+  const elder = hubOf('elder', declaration(tenant('blog')), { namespaces: 'blog' });
   elder.metadata.creationTimestamp = '2020-01-01T00:00:00Z';
   const scene = await play({ tenants: ['shop'], objects: [elder, backend('blog')] });
   await scene.has('blog');
@@ -154,7 +155,7 @@ it('leaves a tenant with its present source when an older ConfigMap declares it 
   expect(posted()).toEqual([]);
 });
 
-const create = (scene) => scene.apply(configMap('new-home', declaration(tenant('shop'))));
+const create = (scene) => scene.apply(hubOf('new-home', declaration(tenant('shop')), { namespaces: 'shop' }));
 const remove = (scene) => scene.removeConfigMap('shop');
 it.for([
   ['created first', [create, remove]],
@@ -177,7 +178,7 @@ it('posts nothing when a ConfigMap is deleted and created again', async ({ play 
   const posted = scene.record();
   scene.removeConfigMap('shop');
   await scene.until(async () => (await scene.status()).appliances[0].tenants.some(({ state }) => state === 'deleting'));
-  scene.apply(configMap('shop'));
+  scene.apply(hubOf('shop'));
   await scene.outlastDeleteDelay();
   expect(posted()).toEqual([]);
 });

@@ -1,19 +1,17 @@
 // Two of everything: appliances with a queue each, and replicas of which one writes.
 import { describe, it } from 'vitest';
-import { endpointSlice, podAddress } from '../support/builders.ts';
-import { holdPosts, hostOf, poolOf, site, startPeer, startReplicas, statusOf } from '../support/rollout.ts';
-import { startStage } from '../support/stage.ts';
+import { holdPosts, hostOf, startPeer } from '../support/appliances.ts';
+import { podAddress } from '../support/builders.ts';
+import { startReplicas } from '../support/launch.ts';
+import { metric, statusOf } from '../support/reports.ts';
+import { startScene } from '../support/scene.ts';
+import { poolOf, sliceOf, team } from '../support/tenants.ts';
 
 const [A, B, C] = [0, 1, 2].map(podAddress);
 const POOL = poolOf('shop');
-const web = (...list) => endpointSlice('shop', 'web', list);
+const web = (...list) => sliceOf('shop', list);
 const setUp = ({ onTestFinished: finished }) =>
-  startStage({ objects: [site('shop'), site('quiet'), web(A)], finished });
-
-async function metric(agent, series) {
-  const lines = (await agent.get('/metrics')).text.split('\n');
-  return Number(lines.find((line) => line.startsWith(`hubsync_${series} `))?.split(' ')[1]);
-}
+  startScene({ witness: 'quiet', objects: team('shop', [A]), idle: true, finished });
 
 describe.concurrent('of two appliances', () => {
   async function setUpPair(test, flags = []) {
@@ -65,12 +63,12 @@ describe.concurrent('of two appliances', () => {
       .poll(async () => (await statusOf(agent)).appliances, { timeout: 30_000 })
       .toMatchObject([view(stage, true, 'synced'), view(peer, false, 'pending')]);
 
-    const both = (name, labels = '') =>
-      Promise.all([stage, peer].map((bigip) => metric(agent, `${name}{appliance="${hostOf(bigip)}"${labels}}`)));
+    const both = (name, labels = {}) =>
+      Promise.all([stage, peer].map((bigip) => metric(agent, name, { appliance: hostOf(bigip), ...labels })));
     const positive = test.expect.toSatisfy((value) => value > 0);
     test.expect(await both('appliance_up')).toEqual([1, 0]);
-    test.expect(await both('tenants', ',state="pending"')).toEqual([0, 1]);
-    test.expect(await both('posts_total', ',outcome="failed"')).toEqual([0, positive]);
+    test.expect(await both('tenants', { state: 'pending' })).toEqual([0, 1]);
+    test.expect(await both('posts_total', { outcome: 'failed' })).toEqual([0, positive]);
     test.expect(await both('oldest_undelivered_change_seconds')).toEqual([0, positive]);
   });
 

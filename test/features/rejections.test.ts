@@ -1,11 +1,14 @@
 // AS3 refuses a whole request for one tenant. That tenant is found, kept apart and retried; the others are delivered.
 import { expect } from 'vitest';
 import { declaration, range } from '../support/builders.ts';
-import { app, configMap, it, needing, tenantWith } from '../support/scene.ts';
+import { it } from '../support/scene.ts';
+import { hubOf, needing, tenantWith } from '../support/tenants.ts';
 
 const TEAMS = range(16).map((index) => `team${index}`);
 const ALWAYS = { times: Infinity };
-const dangling = (name) => configMap(name, declaration(tenantWith(name, needing('/Common/probe'))));
+const dangling = (name, options) => hubOf(name, declaration(tenantWith(name, needing('/Common/probe'))), options);
+// Teams whose Services share a namespace become ready to post at the same moment, and so share a request.
+const TOGETHER = { namespaces: 'apps' };
 
 // Halving 16 tenants takes four rounds of two requests, after the first. A wrong name may cost two more rounds.
 // A 500 may come after the tenants were applied: the first is simply retried, and each part is posted twice.
@@ -16,13 +19,13 @@ it.for([
   ['null-exception', 9],
   ['tenant-failed', 1],
 ])('finds the one tenant of 16 behind %s in at most %i requests', async ([name, most], { play }) => {
-  const scene = await play({ tenants: TEAMS });
+  const scene = await play({ tenants: TEAMS, namespace: 'apps' });
   await scene.settle();
   scene.appliance.inject({ name, tenant: 'team11' }, ALWAYS);
   const posted = scene.record();
   // A restart makes the edits arrive together.
   await scene.restart(() =>
-    scene.apply(TEAMS.map((team) => configMap(team, declaration(tenantWith(team, {}, { remark: 'edited' }))))),
+    scene.apply(TEAMS.map((team) => hubOf(team, declaration(tenantWith(team, {}, { remark: 'edited' })), TOGETHER))),
   );
   await scene.problem('Rejected', 'team11');
   const unedited = () => TEAMS.filter((team) => scene.appliance.stored(team).remark !== 'edited');
@@ -36,7 +39,8 @@ it.for([
 
 it('finds two refused tenants among new ones', async ({ play }) => {
   const [refused, sound] = [['team2', 'team7'], TEAMS.filter((team) => !/^team[27]$/.test(team))];
-  const scene = await play({ objects: [TEAMS.map(app), refused.map(dangling)], idle: true });
+  const objects = refused.map((team) => dangling(team, TOGETHER));
+  const scene = await play({ tenants: TEAMS, namespace: 'apps', objects, idle: true });
   scene.appliance.missingObjects.add('/Common/probe');
   await scene.run();
   for (const team of sound) await scene.has(team);

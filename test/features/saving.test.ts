@@ -1,11 +1,12 @@
 // Which posts save the appliance's configuration, and how the others come to be saved.
 import { expect } from 'vitest';
 import { declaration, tenant } from '../support/builders.ts';
-import { backend, configMap, it, pods, poolOf, tenantWith } from '../support/scene.ts';
+import { it } from '../support/scene.ts';
+import { backend, hubOf, pods, poolOf, tenantWith } from '../support/tenants.ts';
 import { until } from '../support/wait.ts';
 
 const lastBody = ({ appliance }) => appliance.posts.at(-1).body;
-const edit = configMap('shop', declaration(tenantWith('shop', {}, { remark: 'edited' })));
+const edit = hubOf('shop', declaration(tenantWith('shop', {}, { remark: 'edited' })));
 
 it('saves with a template edit but not with a member change, and always posts selectively', async ({ play }) => {
   const scene = await play({ tenants: ['shop'] });
@@ -14,7 +15,7 @@ it('saves with a template edit but not with a member change, and always posts se
   expect(lastBody(scene).persist).toBe(false);
   expect(scene.appliance.saves).toBe(saves);
 
-  scene.apply(configMap('shop', declaration({ updateMode: 'complete' }, tenantWith('shop', {}, { remark: 'edited' }))));
+  scene.apply(hubOf('shop', declaration({ updateMode: 'complete' }, tenantWith('shop', {}, { remark: 'edited' }))));
   await scene.until(() => scene.appliance.saves > saves);
   expect(lastBody(scene)).toMatchObject({ persist: true, declaration: { updateMode: 'selective' } });
   expect(scene.appliance.tenants()).toEqual(['shop', 'witness']);
@@ -39,7 +40,7 @@ it('does not save at shutdown when all is saved', async ({ play }) => {
 it('never saves for a template that says persist: false', async ({ play }) => {
   const scene = await play({ objects: backend('shop') });
   const saves = scene.appliance.saves;
-  scene.apply(configMap('shop', { ...declaration(tenant('shop')), persist: false }));
+  scene.apply(hubOf('shop', { ...declaration(tenant('shop')), persist: false }));
   await scene.has('shop');
   await scene.follows('shop', 2);
   scene.removeConfigMap('shop');

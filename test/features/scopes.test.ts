@@ -1,11 +1,13 @@
 // Where hub ConfigMaps are read, where their tenants' Services are looked for, and which watches that takes.
 import { describe, expect, it } from 'vitest';
 import { declaration, hubConfigMap, namespace, service, tenant } from '../support/builders.ts';
+import { settled, tenantsIn } from '../support/reports.ts';
+import { startShop } from '../support/scene.ts';
 import { startStage } from '../support/stage.ts';
-import { hubOf, podsOf, poolOf, settled, SHOP, stageTeams, startTeams, tenantsIn } from '../support/teams.ts';
+import { hubOf, poolOf, SHOP, sliceOf } from '../support/tenants.ts';
 
 const TEMPLATE = declaration(tenant('shop'));
-const claim = (place, address, name = 'shop') => [service(place, 'web', { tenant: name }), podsOf(place, [address])];
+const claim = (place, address, name = 'shop') => [service(place, 'web', { tenant: name }), sliceOf(place, [address])];
 const watched = (kube, resource) =>
   kube
     .openWatches()
@@ -46,7 +48,7 @@ describe("a tenant's Services", () => {
   });
 
   it('move with the annotation, without an empty pool in between or a watch left behind', async () => {
-    const { agent, kube, apply, holds, newPosts } = await startTeams({ objects: [claim('next', '10.3.0.1')] });
+    const { agent, kube, apply, holds, newPosts } = await startShop({ objects: [claim('next', '10.3.0.1')] });
     apply(hubOf('shop', TEMPLATE, { namespaces: 'next' }));
     await holds(poolOf('shop'), ['10.3.0.1']);
     expect(newPosts()).toEqual([['shop']]);
@@ -57,7 +59,7 @@ describe("a tenant's Services", () => {
 
   it('are watched across the cluster only while a ConfigMap needs it, and endpoints only beside a match', async () => {
     const objects = [claim('far', '10.3.0.1', 'wide'), service('unrelated', 'web')];
-    const { agent, kube, apply, holds } = await startTeams({ objects, args: ['--hubmode', '--delete-delay=0'] });
+    const { agent, kube, apply, holds } = await startShop({ objects, flags: ['--hubmode', '--delete-delay=0'] });
     const watching = () => `${watched(kube, 'services')} ${watched(kube, 'endpointslices')}`;
     await agent.until(() => watching() === 'blog,shop blog,shop');
     apply(hubConfigMap('hub', 'wide', declaration(tenant('wide'))));
@@ -68,7 +70,7 @@ describe("a tenant's Services", () => {
   });
 
   it('hold back only their own tenant until they have synced', async () => {
-    const { kube, appliance, start, holds, roundTrip, postedSince } = await stageTeams();
+    const { kube, appliance, start, holds, roundTrip, postedSince } = await startShop({ idle: true });
     kube.intercept = ({ path }) => (path.endsWith('/shop/endpointslices') ? { status: 500 } : undefined);
     await start();
     await roundTrip();
@@ -141,9 +143,9 @@ describe('hub ConfigMaps', () => {
   });
 
   it('keep following pods when a labelled namespace is merely edited', async () => {
-    const { agent, kube, apply, roundTrip, newPosts } = await startTeams({
+    const { agent, kube, apply, roundTrip, newPosts } = await startShop({
       objects: [labelled('hub')],
-      args: ['--namespace-label=role=hub', '--delete-delay=0'],
+      flags: ['--namespace-label=role=hub', '--delete-delay=0'],
     });
     apply(namespace('hub', { labels: { role: 'hub', more: 'yes' } }));
     await roundTrip();

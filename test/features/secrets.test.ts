@@ -1,10 +1,11 @@
 // No credential or template content reaches the logs, the status, the metrics or an Event.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect } from 'vitest';
-import { declaration } from '../support/builders.ts';
 import { runCli } from '../support/agent.ts';
-import { configMap, it, tenantWith } from '../support/scene.ts';
+import { declaration } from '../support/builders.ts';
+import { it } from '../support/scene.ts';
 import { ADMIN } from '../support/stage.ts';
+import { hubOf, tenantWith } from '../support/tenants.ts';
 
 const SECRET = 'hunter2Xq7Zk9';
 const DEBUG = ['--log-level=debug'];
@@ -41,7 +42,7 @@ const UNREADABLE = [
 ];
 
 it('quotes no template in the errors of its parsers', async ({ play }) => {
-  const objects = UNREADABLE.map((text, index) => configMap(`broken${index}`, text));
+  const objects = UNREADABLE.map((text, index) => hubOf(`broken${index}`, text));
   const scene = await play({ objects, flags: DEBUG });
   const reported = () => new Set(scene.agent.logs.flatMap((line) => line.configMap?.match(/broken\d+/) ?? []));
   await scene.until(() => reported().size === UNREADABLE.length);
@@ -65,7 +66,7 @@ it.for([
 ])('shows no content of %s', async ([, fault], { play }) => {
   const scene = await play({ tenants: ['shop'], flags: DEBUG });
   scene.appliance.inject({ ...fault, tenant: 'shop' });
-  scene.apply(configMap('shop', inTenant(SENSITIVE)));
+  scene.apply(hubOf('shop', inTenant(SENSITIVE)));
   await scene.until(() => scene.agent.logs.some(({ msg, outcome }) => msg === 'posted' && outcome !== 'applied'));
   await scene.settle();
   const text = await shown(scene);

@@ -4,14 +4,17 @@ import { join } from 'node:path';
 import { Client } from 'undici';
 import { expect, it, onTestFinished } from 'vitest';
 import { runCli, startAgent } from '../support/agent.ts';
+import { startPlain } from '../support/launch.ts';
+import { linesOf, settled } from '../support/reports.ts';
+import { startShop } from '../support/scene.ts';
 import { startAppliance } from '../support/stage.ts';
-import { linesOf, poolOf, settled, SHOP, stageTeams, startPlain } from '../support/teams.ts';
+import { poolOf, SHOP } from '../support/tenants.ts';
 import { until } from '../support/wait.ts';
 
 const LISTEN = '--listen=127.0.0.1:0';
 
 it('takes posts from an agent started with the printed flags, shows its pools, and stops on SIGTERM', async () => {
-  const { kubeconfig, folder } = await stageTeams();
+  const { kubeconfig, folder } = await startShop({ idle: true });
   const certFile = join(folder, 'simulator.pem');
   const login = ['--username=me', '--password=mine'];
   const simulator = startPlain(['simulate', LISTEN, ...login, '--request-ms=200', `--cert-file=${certFile}`]);

@@ -2,23 +2,15 @@
 import { expect, it } from 'vitest';
 import { runCli } from '../support/agent.ts';
 import { declaration, tenant } from '../support/builders.ts';
-import {
-  FORBIDDEN,
-  hubOf,
-  podsOf,
-  serviceOf,
-  stageTeams,
-  startTeams,
-  tenantsIn,
-  warning,
-  withPool,
-} from '../support/teams.ts';
+import { tenantsIn, warning } from '../support/reports.ts';
+import { FORBIDDEN, startShop } from '../support/scene.ts';
+import { hubOf, serviceOf, sliceOf, withPool } from '../support/tenants.ts';
 
 const status = (agent, ...args) => runCli(['status', `--url=${agent.url}`, ...args]);
 const PORTS = [80, 443].map((port) => ({ name: `p${port}`, protocol: 'TCP', port, targetPort: 8000 + port }));
 
 it("serves each tenant's state, source, namespaces, last post and pools as JSON", async () => {
-  const { agent } = await startTeams();
+  const { agent } = await startShop();
   const [blog, shop] = await tenantsIn(agent);
   expect(blog.tenant).toBe('blog');
   expect(shop).toEqual({
@@ -35,7 +27,7 @@ it("serves each tenant's state, source, namespaces, last post and pools as JSON"
 });
 
 it('prints tables of all tenants, or of one', async () => {
-  const { agent } = await startTeams();
+  const { agent } = await startShop();
   const all = await status(agent);
   expect(all).toMatchObject({ code: 0, stderr: '' });
   expect(all.stdout).toMatch(
@@ -63,7 +55,11 @@ it.each([
     [hubOf('shop', undefined, { namespaces: 'other' })],
     /in namespace other.*hubsync.io\/namespaces/,
   ],
-  ['no ready pods', [podsOf('shop', [{ address: '10.1.0.1', ready: false }])], /shop\/web +0 +NoReadyPods: .*selector/],
+  [
+    'no ready pods',
+    [sliceOf('shop', [{ address: '10.1.0.1', ready: false }])],
+    /shop\/web +0 +NoReadyPods: .*selector/,
+  ],
   [
     'a wrong port',
     [serviceOf('shop', { ports: PORTS }), hubOf('shop', declaration(tenant('shop', { servicePort: 81 })))],
@@ -73,13 +69,13 @@ it.each([
   ['a mistyped as3 label', [hubOf('shop', undefined, { labels: { as3: 'ture' } })], /hub\/shop.*label as3 to "true"/],
   ['a mistyped f5type label', [hubOf('shop', undefined, { labels: { f5type: 'vs' } })], /f5type=virtual-server/],
 ])('leads from %s to the fix', async (_, objects, message) => {
-  const { agent } = await startTeams({ objects });
+  const { agent } = await startShop({ objects });
   const { stdout, stderr } = await status(agent, 'shop');
   expect(stdout + stderr).toMatch(message);
 });
 
 it('names the permission that a waiting tenant lacks', async () => {
-  const { kube, start } = await stageTeams();
+  const { kube, start } = await startShop({ idle: true });
   kube.intercept = ({ path }) => (path.endsWith('/shop/services') ? FORBIDDEN : undefined);
   const agent = await start();
   await warning(agent, 'Forbidden');
@@ -89,7 +85,7 @@ it('names the permission that a waiting tenant lacks', async () => {
 });
 
 it("shows a rejection in the appliance's words", async () => {
-  const { agent, appliance, apply } = await startTeams();
+  const { agent, appliance, apply } = await startShop();
   appliance.missingObjects.add('/Common/absent');
   apply(hubOf('shop', withPool('shop', { monitors: [{ bigip: '/Common/absent' }] })));
   await warning(agent, 'Rejected');
@@ -99,7 +95,7 @@ it("shows a rejection in the appliance's words", async () => {
 });
 
 it('tells a rejected login from an appliance that does not answer', async () => {
-  const agent = await (await stageTeams({ appliance: { password: 'other' } })).start();
+  const agent = await (await startShop({ appliance: { password: 'other' }, idle: true })).start();
   await warning(agent, 'LoginRejected');
   const { stdout } = await status(agent);
   expect(stdout).toMatch(/^Not ready: .*user name or password/m);
@@ -109,7 +105,7 @@ it('tells a rejected login from an appliance that does not answer', async () => 
 
 it('names the leader when it is the standby that answers', async () => {
   const args = ['--leader-elect', '--leader-elect-namespace=hub'];
-  const { kube, start } = await startTeams({ args });
+  const { kube, start } = await startShop({ flags: args });
   const standby = await start(args);
   const [pod] = kube.get('Lease', 'hub', 'hubsync').spec.holderIdentity.split('_');
   const firstLine = async () => (await status(standby)).stdout.split('\n')[0];
@@ -118,7 +114,7 @@ it('names the leader when it is the standby that answers', async () => {
 });
 
 it('exits 1 for a tenant that nothing declares, and 2 when no agent answers', async () => {
-  const { agent } = await startTeams();
+  const { agent } = await startShop();
   expect(await status(agent, 'nobody')).toMatchObject({ code: 1, stderr: expect.stringContaining('tenant nobody') });
   await agent.stop();
   expect(await status(agent)).toMatchObject({

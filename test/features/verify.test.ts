@@ -1,7 +1,8 @@
 // The periodic comparison with the stored copy puts right what happened behind the agent's back.
 import { expect } from 'vitest';
 import { declaration } from '../support/builders.ts';
-import { configMap, filled, it, pods, poolOf, tenantWith } from '../support/scene.ts';
+import { it } from '../support/scene.ts';
+import { filled, hubOf, pods, poolOf, tenantWith } from '../support/tenants.ts';
 
 const VERIFIED = { tenants: ['shop', 'blog'], flags: ['--verify-interval=0.2'] };
 
@@ -31,7 +32,7 @@ it('refills an appliance that was wiped', async ({ play }) => {
 
 it('refills a wiped appliance with the last accepted template when the ConfigMap is broken', async ({ play }) => {
   const scene = await play(VERIFIED);
-  scene.apply(configMap('shop', '{'));
+  scene.apply(hubOf('shop', '{'));
   await scene.problem('InvalidTemplate');
   scene.appliance.wipe();
   await scene.has('shop');
@@ -57,7 +58,7 @@ it('marks its tenants again when AS3 has lost its stored copy but not their part
 it('undoes a restore: old members and templates go, and so does a tenant deleted since', async ({ play }) => {
   const scene = await play({ ...VERIFIED, tenants: ['shop', 'blog', 'wiki'] });
   const backup = scene.appliance.snapshot();
-  scene.apply(configMap('shop', declaration(tenantWith('shop', {}, { remark: 'new' }))));
+  scene.apply(hubOf('shop', declaration(tenantWith('shop', {}, { remark: 'new' }))));
   scene.removeConfigMap('wiki');
   await scene.follows('shop', 3);
   await scene.gone('wiki');

@@ -1,52 +1,39 @@
-// A stage with ready-made tenants, for tests of what is kept, held and repaired. A tenant's ConfigMap and Service have
-// its name and lie in `hub`. One more tenant, the witness, shows that the agent has caught up.
+// A stage with teams on it and an agent at work. One more team, the witness, shows that the agent has caught up.
 import { expect, test } from 'vitest';
-import { declaration, endpointSlice, hubConfigMap, range, service, tenant } from './builders.ts';
+import { declaration, podAddress } from './builders.ts';
+import { settled, statusOf } from './reports.ts';
 import { startStage } from './stage.ts';
+import { hubOf, pods, poolOf, SHOP, sliceOf, team, tenantWith } from './tenants.ts';
 
-const blocks = new Map();
+/** A reply for `kube.intercept`. */
+export const FORBIDDEN = { status: 403, body: '{"kind":"Status","code":403,"reason":"Forbidden"}' };
 
-/** The first addresses of a block that is this tenant's alone. */
-export function pods(name, count = 1) {
-  if (!blocks.has(name)) blocks.set(name, blocks.size + 1);
-  return range(count).map((index) => `10.${blocks.get(name)}.0.${index + 1}`);
-}
-
-export const poolOf = (name) => `/${name}/app/pool0`;
-export const configMap = (name, template = declaration(tenant(name)), options = {}) =>
-  hubConfigMap('hub', name, template, options);
-export const backend = (name, namespace = 'hub') => [
-  service(namespace, name, { tenant: name }),
-  endpointSlice(namespace, name, pods(name)),
-];
-export const app = (name) => [configMap(name), ...backend(name)];
-export const ADOPT = { annotations: { 'hubsync.io/adopt': 'true' } };
-
-/** A tenant with more objects in its application, or more properties of its own. */
-export function tenantWith(name, objects, properties = {}) {
-  const body = tenant(name)[name];
-  return { [name]: { ...body, ...properties, app: { ...body.app, ...objects } } };
-}
-
-/** A tenant as another client would post it: with its members written out. */
-export const filled = (name, addresses = pods(name)) => tenant(name, { slot: { serverAddresses: addresses } });
-
-export const needing = (path) => ({ checked: { class: 'Pool', monitors: [{ bigip: path }] } });
-
-async function startScene({ tenants = [], objects = [], appliance: options, flags = [], idle = false }, finished) {
-  const everything = [[...tenants, 'witness'].map(app), objects].flat(Infinity);
-  const stage = await startStage({ objects: everything, appliance: options, finished });
+/**
+ * Starts both servers and an agent, and waits until that has nothing left to post.
+ *
+ * - `tenants`: the names of teams with one pod each. `witness` names the witness.
+ * - `namespace`: one namespace for all those teams' Services. They then share watches, so that their changes reach the
+ *   agent in order, and after a restart together.
+ * - `objects`: more manifests, which replace the teams' own of the same name.
+ * - `flags`: for each agent that `run` starts. With `idle`, the test starts the first itself.
+ * - `appliance` and `finished`: as for `startStage`.
+ */
+export async function startScene(options = {}) {
+  const { tenants = [], witness = 'witness', namespace, objects = [], flags = [], idle = false, ...rest } = options;
+  const teams = [...tenants, witness].map((name) => team(name, pods(name), namespace));
+  const stage = await startStage({ objects: [teams, objects].flat(Infinity), ...rest });
   const { appliance, apply, kube } = stage;
-  let rounds = 0;
+  let [rounds, postsAtStart] = [0, 0];
 
   const scene = {
     ...stage,
     agent: undefined,
     until: (condition, wait) => scene.agent.until(condition, wait),
-    status: async () => (await scene.agent.get('/status')).json,
+    status: () => statusOf(scene.agent),
     marker: (name) => JSON.parse(appliance.stored(name).constants.hubsync),
     removeConfigMap: (...names) => names.forEach((name) => kube.remove('ConfigMap', 'hub', name)),
-    scale: (name, count) => apply(endpointSlice('hub', name, pods(name, count))),
+    setPods: (name, addresses) => apply(sliceOf(name, addresses, namespace)),
+    scale: (name, count) => scene.setPods(name, pods(name, count)),
     has: (name, count = 1, timeoutMs = undefined) =>
       scene.until(() => stage.addresses(poolOf(name)).join() === pods(name, count).join(), {
         label: `${name} to have ${count} pods`,
@@ -80,45 +67,58 @@ async function startScene({ tenants = [], objects = [], appliance: options, flag
     untroubled: () =>
       scene.until(async () => (await scene.status()).problems.length === 0, { label: 'every problem to clear' }),
 
-    /** Sends a change down the hub's watch and then its endpoints' watch, so that earlier ones have had their effect. */
+    /** Replaces the witness's pod and waits for that one post, so that whatever was due before has been posted. */
+    async roundTrip() {
+      const addresses = [podAddress(60_000 + rounds++)];
+      scene.setPods(witness, addresses);
+      await stage.holds(poolOf(witness), addresses);
+    },
+
+    /** As `roundTrip`, but first sends an edit down the hub's watch, so that earlier edits have had their effect too. */
     async settle() {
-      const remark = `round ${++rounds}`;
-      apply(configMap('witness', declaration(tenantWith('witness', {}, { remark }))));
-      await scene.until(() => appliance.stored('witness')?.remark === remark, { label: "the witness's edit" });
-      await scene.follows('witness', 1 + (rounds % 2));
+      const remark = `round ${rounds++}`;
+      const template = declaration(tenantWith(witness, {}, { remark }));
+      apply(hubOf(witness, template, { namespaces: namespace ?? witness }));
+      await scene.until(() => appliance.stored(witness)?.remark === remark, { label: "the witness's edit" });
+      await scene.roundTrip();
     },
 
     /** Has a later tenant come and go, so that any deletion that was due before it has happened. */
     async outlastDeleteDelay() {
-      apply(app('decoy'));
+      apply(team('decoy'));
       await scene.has('decoy');
       scene.removeConfigMap('decoy');
       await scene.gone('decoy');
-      kube.remove('Service', 'hub', 'decoy');
+      kube.remove('Service', 'decoy', 'web');
       await scene.settle();
     },
 
     /** Returns a function that gives the tenants of each post from now on, without the witness and the decoy. */
     record(from = appliance.posts.length) {
-      const shown = (names) => names.filter((name) => name !== 'witness' && name !== 'decoy');
+      const shown = (names) => names.filter((name) => name !== witness && name !== 'decoy');
       return () =>
         stage
           .postedSince(from)
           .map(shown)
           .filter(({ length }) => length > 0);
     },
+
+    /** The tenants of each post since the scene was set, with the witness. */
+    newPosts: () => stage.postedSince(postsAtStart),
   };
 
   if (idle) return scene;
-  await scene.run();
-  for (const name of [...tenants, 'witness']) await scene.has(name);
+  await settled(await scene.run());
+  for (const name of tenants) await scene.has(name);
+  postsAtStart = appliance.posts.length;
   return scene;
 }
 
-/**
- * Concurrent tests with the fixture `play`, which starts a scene and waits until its `tenants` are deployed. With
- * `idle`, the test starts the agent itself. Also takes `objects`, `flags` and the simulator's options as `appliance`.
- */
+/** The commonest scene: `shop` with the two pods of `SHOP`, and `blog` as the witness. */
+export const startShop = ({ objects = [], ...options } = {}) =>
+  startScene({ witness: 'blog', objects: [team('shop', SHOP), objects], ...options });
+
+/** Concurrent tests with the fixture `play`, which is `startScene` for as long as the test lasts. */
 export const it = test.extend({
-  play: ({ onTestFinished }, use) => use((options = {}) => startScene(options, onTestFinished)),
+  play: ({ onTestFinished }, use) => use((options) => startScene({ ...options, finished: onTestFinished })),
 }).concurrent;

@@ -2,7 +2,7 @@
 import { describe, expect, it, vi } from 'vitest';
 import { readResult } from '../../../src/bigip/results.ts';
 import { declaration } from '../../support/builders.ts';
-import { filled, pods } from '../../support/scene.ts';
+import { filled, pods } from '../../support/tenants.ts';
 import { connected, MINUTE } from './support.ts';
 
 const BOTH = declaration(filled('shop'), filled('blog'));

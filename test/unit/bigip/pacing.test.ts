@@ -4,8 +4,8 @@ import { engineOptions } from '../../../src/cli/config.ts';
 import { AGENT_FLAGS } from '../../../src/cli/flags.ts';
 import { Engine } from '../../../src/engine/engine.ts';
 import { ManifestCluster } from '../../../src/kube/manifest-cluster.ts';
-import { declaration, endpointSlice } from '../../support/builders.ts';
-import { app, configMap, needing, pods, poolOf, tenantWith } from '../../support/scene.ts';
+import { declaration } from '../../support/builders.ts';
+import { hubOf, needing, pods, poolOf, sliceOf, team, tenantWith } from '../../support/tenants.ts';
 import { connected, MINUTE } from './support.ts';
 
 const DEFAULTS = Object.fromEntries(Object.entries(AGENT_FLAGS).map(([name, { read }]) => [name, read([])]));
@@ -15,7 +15,7 @@ const gaps = (records) => records.slice(1).map(({ startedAt }, index) => started
 /** Starts an engine with default flags on one tenant, and returns the way to stop it. */
 function start(as3, ...edits) {
   const cluster = new ManifestCluster('hub');
-  cluster.add([app('shop'), edits], (error) => expect.unreachable(String(error)));
+  cluster.add([team('shop'), edits], (error) => expect.unreachable(String(error)));
   const reporter = { problem: ignore, posted: ignore, event: ignore, rendered: ignore };
   const stop = new AbortController();
   void new Engine(engineOptions(DEFAULTS, ['hub']), { cluster, balancers: [as3], reporter }).run(stop.signal);
@@ -42,7 +42,7 @@ it('saves a member change within five minutes, and only once', async () => {
   const stop = start(as3);
   await vi.advanceTimersByTimeAsync(1000);
   stop();
-  start(as3, endpointSlice('hub', 'shop', pods('shop', 2)));
+  start(as3, sliceOf('shop', pods('shop', 2)));
   await vi.advanceTimersByTimeAsync(1000);
   expect([appliance.members(poolOf('shop')).length, appliance.saves]).toEqual([2, 1]);
   await vi.advanceTimersByTimeAsync(5 * MINUTE - 1000);
@@ -62,7 +62,7 @@ it('posts again after a task that never ends', async () => {
 it('retries a refused template ever more slowly, but at least every five minutes', async () => {
   const { as3, appliance } = connected();
   appliance.missingObjects.add('/Common/probe');
-  start(as3, configMap('shop', declaration(tenantWith('shop', needing('/Common/probe')))));
+  start(as3, hubOf('shop', declaration(tenantWith('shop', needing('/Common/probe')))));
   await vi.advanceTimersByTimeAsync(60 * MINUTE);
   expect(appliance.posts.length).toBeLessThan(30);
   appliance.missingObjects.clear();

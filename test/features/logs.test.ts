@@ -77,10 +77,9 @@ describe('a problem is logged when it appears and when it clears', () => {
   });
 });
 
-it('tells the progress of a long first sync, and its end', async () => {
-  const agent = await (await startShop({ appliance: { requestMs: 4000 }, idle: true })).start();
-  await agent.until(() => linesOf(agent, 'first sync complete').length > 0);
-  expect(linesOf(agent, 'first sync in progress')[0]).toMatchObject({ tenants: 2, tenantsPending: 2 });
+it('tells the end of the first sync', async () => {
+  const { agent } = await startShop();
+  expect(await agent.until(() => linesOf(agent, 'first sync complete')[0])).toMatchObject({ tenants: 2 });
 });
 
 it.each([

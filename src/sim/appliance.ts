@@ -9,6 +9,7 @@ import { serveIControl } from './icontrol-routes.ts';
 import { Machine, type Snapshot } from './machine.ts';
 import { appendCapped, withDefaults, type ApplianceOptions } from './options.ts';
 import { compileTenant, handMadePartition, outsideShared, overlay, sortMembers, type Member } from './partition.ts';
+import { SAVE_TASKS, SaveTasks } from './save-tasks.ts';
 import { maskConstants } from './stored-copy.ts';
 import {
   AS3_ROOT,
@@ -54,10 +55,12 @@ export class Appliance {
   readonly requests: RequestRecord[] = [];
   readonly posts: PostRecord[] = [];
   readonly #machine: Machine;
+  readonly #saveTasks: SaveTasks;
   readonly #auth = new Auth(() => this.options);
 
   constructor(options: Partial<ApplianceOptions> = {}) {
     this.#machine = new Machine(withDefaults(options));
+    this.#saveTasks = new SaveTasks(this.#machine);
   }
 
   /** Its fields may be changed at any time. */
@@ -137,6 +140,7 @@ export class Appliance {
     if (call.path.startsWith(TOKENS)) return this.#auth.manage(call, call.path.slice(TOKENS.length));
     if (call.path.startsWith(`${AS3_ROOT}/`)) return maskConstants(await serveAs3(this.#machine, call, observe));
     if (call.path.startsWith('/sim/')) return serveControl(this, call);
+    if (call.path.startsWith(SAVE_TASKS)) return this.#saveTasks.serve(call);
     return serveIControl(this.#machine, call);
   }
 

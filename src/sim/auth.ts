@@ -57,9 +57,12 @@ export class Auth {
 
   /** The user a request speaks for, if its credentials hold. */
   identify(headers: SimRequest['headers']): string | undefined {
-    const token = headers['x-f5-auth-token'];
-    if (token !== undefined) return this.#find(token)?.userName;
-    const { username, password } = this.#options();
+    const { username, password, tokenDelayMs } = this.#options();
+    const name = headers['x-f5-auth-token'];
+    if (name !== undefined) {
+      const token = this.#find(name);
+      return token && Date.now() - token.issuedAt >= tokenDelayMs ? token.userName : undefined;
+    }
     const expected = `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
     return headers.authorization === expected ? username : undefined;
   }

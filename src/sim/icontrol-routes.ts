@@ -2,7 +2,8 @@
 
 import type { Machine } from './machine.ts';
 import { memberName, type Member } from './partition.ts';
-import { asObject, errorReply, jsonReply, notRegistered, type Call, type Json, type SimReply } from './wire.ts';
+import { saveAtOnce } from './save-tasks.ts';
+import { errorReply, jsonReply, notRegistered, type Call, type Json, type SimReply } from './wire.ts';
 
 export async function serveIControl(machine: Machine, call: Call): Promise<SimReply> {
   switch (`${call.method} ${call.path.replace(/\/$/, '')}`) {
@@ -18,9 +19,7 @@ export async function serveIControl(machine: Machine, call: Call): Promise<SimRe
     case 'GET /mgmt/tm/shared/licensing/registration':
       return jsonReply(200, { vendor: 'simulator', registrationKey: 'SIMUL-ATEDB-IGIP0-00000-0000000' });
     case 'POST /mgmt/tm/sys/config':
-      if (asObject(call.body).command !== 'save') return errorReply(400, 'only the save command is simulated');
-      if (!(await machine.save())) return errorReply(500, 'failed to save BIG-IP config');
-      return jsonReply(200, { kind: 'tm:sys:config:savestate', command: 'save' });
+      return saveAtOnce(machine, call);
     default:
       return notRegistered(call.path);
   }

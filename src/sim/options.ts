@@ -13,6 +13,8 @@ export interface ApplianceOptions {
   /** How long a synchronous write may run before it is answered with 202. */
   syncLimitMs: number;
   tokenTimeoutS: number;
+  /** How long a new token is refused, as on TMOS releases with F5's bug 1108181. */
+  tokenDelayMs: number;
   /** How many entries each log keeps. */
   logLimit: number;
 }
@@ -26,6 +28,7 @@ const DEFAULTS: ApplianceOptions = {
   saveMs: 0,
   syncLimitMs: 45_000,
   tokenTimeoutS: 1200,
+  tokenDelayMs: 0,
   logLimit: 5000,
 };
 

@@ -5,6 +5,7 @@ import { ApplianceFault, type LoadBalancer } from '../engine/ports.ts';
 import { messageOf } from '../util/text.ts';
 import { sleep } from '../util/time.ts';
 import { faultOf, readResult } from './results.ts';
+import { saveConfiguration } from './save.ts';
 import type { Reply, Session } from './session.ts';
 
 const AS3 = '/mgmt/shared/appsvcs';
@@ -67,9 +68,8 @@ export class As3 implements LoadBalancer {
     return readResult(reply.status === 202 ? await this.#follow(reply) : reply, request);
   }
 
-  async save(): Promise<void> {
-    const { status } = await this.#session.request('POST', '/mgmt/tm/sys/config', { command: 'save' });
-    if (status !== 200) throw new ApplianceFault('unavailable', `saving answers HTTP ${status}`);
+  save(): Promise<void> {
+    return saveConfiguration(this.#session);
   }
 
   /** Polls a task to its end. Whatever goes wrong here, the post may have been applied. */

@@ -19,10 +19,16 @@ export function readCredentialFile(directory: string | undefined, name: string):
   return (file && existsSync(file) && readFileSync(file, 'utf8').trim()) || undefined;
 }
 
+/** A Secret made with `echo | base64` ends in one, and reaches variables and arguments as it is. Spaces may be meant. */
+function withoutLineEnd(text: string | undefined): string | undefined {
+  return text?.replace(/[\r\n]+$/, '');
+}
+
 /** Reads the files afresh. Throws if either part is missing. */
 export function readCredentials({ environment, directory, flags }: CredentialSources): Credentials {
   const read = (name: keyof Credentials): string => {
-    const value = environment[name] || readCredentialFile(directory, name) || flags[name];
+    const value =
+      withoutLineEnd(environment[name]) || readCredentialFile(directory, name) || withoutLineEnd(flags[name]);
     if (value) return value;
     const file = directory === undefined ? 'pass --credentials-directory' : `put it in ${join(directory, name)}`;
     throw new Error(`the appliance's ${name} is missing: ${file}, or set BIGIP_${name.toUpperCase()}`);

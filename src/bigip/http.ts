@@ -1,20 +1,25 @@
 // HTTPS to one appliance, with its certificate verified or pinned.
-import type { TLSSocket } from 'node:tls';
-import { buildConnector, Client } from 'undici';
+import type { Readable } from 'node:stream';
+import { createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
+import { isDeepStrictEqual } from 'node:util';
+import { buildConnector, Pool } from 'undici';
 import { ApplianceFault } from '../engine/ports.ts';
 import { messageOf } from '../util/text.ts';
 
-/** No longer than a lease outlasts its holder's right to write, so that a post cannot leave after a takeover. */
 const CONNECT_TIMEOUT_MS = 5000;
 /** AS3 answers 202 after 45 s, and its framework gives up at 60 s. */
 const REPLY_TIMEOUT_MS = 70_000;
+/** Posts and saves run side by side, and neither waits for the other's reply. */
+const CONNECTIONS = 4;
 const MAX_REPLY_BYTES = 256 * 1024 * 1024;
 
 export interface HttpRequest {
-  method: 'GET' | 'POST' | 'DELETE';
+  method: 'GET' | 'POST' | 'PUT' | 'DELETE';
   path: string;
   headers: Record<string, string>;
   body?: string | undefined;
+  /** For a request with a body: asked once there is a connection, as its first byte is about to be written. */
+  mayWrite?: (() => boolean) | undefined;
 }
 
 export interface HttpReply {
@@ -29,20 +34,41 @@ export interface Trust {
   insecure: boolean;
   /** SHA-256 fingerprints in lower-case hex. Any of them stands in for a chain and a name. */
   fingerprints: string[];
-  /** Asked for each connection, so that a renewed authority is picked up. Undefined means Node's own. */
-  authorities: () => Promise<string[] | undefined>;
+  /** Asked for each connection, so that a renewed authority is picked up. */
+  authorities: () => Promise<string[]>;
+}
+
+export function assertMayWrite(mayWrite: HttpRequest['mayWrite']): void {
+  if (mayWrite?.() === false) throw new ApplianceFault('busy', 'this process may no longer write');
+}
+
+/** undici takes a body's first chunk when it has a connection, and writes the head of the request along with it. */
+function* guarded(body: string, mayWrite: HttpRequest['mayWrite']): Generator<string> {
+  assertMayWrite(mayWrite);
+  yield body;
+}
+
+/** Parsing a machine's authorities takes tens of milliseconds, so it is done only when they change. */
+function secureContexts({ insecure, fingerprints, authorities }: Trust): () => Promise<SecureContext> {
+  let last: { ca: string[]; context: SecureContext } | undefined;
+  return async () => {
+    const ca = insecure || fingerprints.length > 0 ? [] : await authorities();
+    if (!last || !isDeepStrictEqual(last.ca, ca)) {
+      // As in CIS, an intermediate authority or the certificate itself will do.
+      last = { ca, context: createSecureContext({ ca, allowPartialTrustChain: true }) };
+    }
+    return last.context;
+  };
 }
 
 async function connect(
   options: buildConnector.Options,
-  { insecure, fingerprints, authorities }: Trust,
+  { insecure, fingerprints }: Trust,
+  secureContext: SecureContext,
 ): Promise<TLSSocket> {
-  const ca = insecure ? undefined : await authorities();
   // The verdict is read below, before anything is sent, so that a refusal can show the certificate's fingerprint.
   const connector = buildConnector({
-    ca,
-    // As in CIS, an intermediate authority or the certificate itself will do.
-    allowPartialTrustChain: true,
+    secureContext,
     rejectUnauthorized: false,
     maxCachedSessions: 0,
     timeout: CONNECT_TIMEOUT_MS,
@@ -63,24 +89,33 @@ async function connect(
 }
 
 export function httpsSender(url: URL, trust: Trust): Send {
-  const client = new Client(url.origin, {
+  const secureContext = secureContexts(trust);
+  const pool = new Pool(url.origin, {
+    connections: CONNECTIONS,
     headersTimeout: REPLY_TIMEOUT_MS,
     bodyTimeout: REPLY_TIMEOUT_MS,
     maxResponseSize: MAX_REPLY_BYTES,
     connect: (options, callback) => {
-      connect(options, trust).then(
-        (socket) => callback(null, socket),
-        (error: unknown) => {
-          const message = `cannot connect to the appliance (${messageOf(error)}); check --bigip-url and the network`;
-          callback(error instanceof ApplianceFault ? error : new ApplianceFault('unavailable', message), null);
-        },
-      );
+      secureContext()
+        .then((context) => connect(options, trust, context))
+        .then(
+          (socket) => callback(null, socket),
+          (error: unknown) => {
+            const message = `cannot connect to the appliance (${messageOf(error)}); check --bigip-url and the network`;
+            callback(error instanceof ApplianceFault ? error : new ApplianceFault('unavailable', message), null);
+          },
+        );
     },
   });
-  return async (request) => {
+  return async ({ body, mayWrite, headers, ...request }) => {
     try {
-      const { statusCode, body } = await client.request(request);
-      return { status: statusCode, text: await body.text() };
+      const reply = await pool.request({
+        ...request,
+        headers: { ...headers, ...(body && { 'content-length': String(Buffer.byteLength(body)) }) },
+        // undici's types omit the iterables that it documents.
+        body: body && (guarded(body, mayWrite) as unknown as Readable),
+      });
+      return { status: reply.statusCode, text: await reply.body.text() };
     } catch (error) {
       throw error instanceof ApplianceFault
         ? error

@@ -2,14 +2,28 @@
 import { child, parseObject, type JsonObject } from '../core/json.ts';
 import { ApplianceFault } from '../engine/ports.ts';
 import { messageOf } from '../util/text.ts';
-import { backoffMs } from '../util/time.ts';
+import { backoffMs, sleep } from '../util/time.ts';
 import type { Credentials } from './credentials.ts';
-import type { HttpRequest, Send } from './http.ts';
+import { assertMayWrite, type HttpRequest, type Send } from './http.ts';
 
 const DEFAULT_TOKEN_SECONDS = 1200;
 const RENEW_AT_SHARE = 0.8;
 /** Repeating a wrong password quickly can lock the account. */
 const REJECTED_RETRY_MS = [60_000, 300_000] as const;
+/** Some releases of TMOS refuse a token for about a second after the login (F5's bug 1108181). */
+const NEW_TOKEN_POLL_MS = 250;
+/** A request waits this long for that, and later ones go on trying the token, since a new one would start over. */
+const NEW_TOKEN_WAIT_MS = 5000;
+const NEW_TOKEN_KEPT_MS = 30_000;
+const NEVER = new AbortController().signal;
+
+interface Token {
+  value: string;
+  receivedAt: number;
+  renewAt: number;
+  /** Whether the appliance has ever taken it. */
+  accepted: boolean;
+}
 
 export interface Reply {
   status: number;
@@ -20,7 +34,9 @@ export interface Reply {
 export class Session {
   readonly #send: Send;
   readonly #credentials: () => Credentials;
-  #token: { value: string; renewAt: number } | undefined;
+  #token: Token | undefined;
+  /** Shared by all the requests that need a token meanwhile. */
+  #renewal: Promise<Token> | undefined;
   #rejected: { login: string; fault: ApplianceFault; count: number; retryAt: number } | undefined;
 
   constructor(send: Send, credentials: () => Credentials) {
@@ -28,7 +44,7 @@ export class Session {
     this.#credentials = credentials;
   }
 
-  /** `mayWrite` is asked after any login, last thing before sending. */
+  /** `mayWrite` is asked after any login, and again by the sender once it is connected. */
   async request(
     method: HttpRequest['method'],
     path: string,
@@ -36,14 +52,24 @@ export class Session {
     mayWrite?: () => boolean,
   ): Promise<Reply> {
     const body = json && JSON.stringify(json);
-    // Tokens vanish when the appliance restarts, and spurious 401s occur: log in again, once.
-    for (let attempt = 0; attempt < 2; attempt++) {
+    for (let replaced = false; ;) {
       const token = await this.#validToken();
-      if (mayWrite?.() === false) throw new ApplianceFault('busy', 'this process may no longer write');
-      const headers = { 'x-f5-auth-token': token, ...(body && { 'content-type': 'application/json' }) };
-      const { status, text } = await this.#send({ method, path, headers, body });
-      if (status !== 401 && status !== 403) return { status, json: parseObject(text) };
-      await this.close();
+      assertMayWrite(mayWrite);
+      const headers = { 'x-f5-auth-token': token.value, ...(body && { 'content-type': 'application/json' }) };
+      const { status, text } = await this.#send({ method, path, headers, body, mayWrite });
+      if (status !== 401 && status !== 403) {
+        // A server error may come from in front of the token's check.
+        token.accepted ||= status < 500;
+        return { status, json: parseObject(text) };
+      }
+      const ageMs = token.accepted ? Infinity : performance.now() - token.receivedAt;
+      if (ageMs < NEW_TOKEN_WAIT_MS) await sleep(NEW_TOKEN_POLL_MS, NEVER);
+      else if (ageMs < NEW_TOKEN_KEPT_MS || replaced) break;
+      else {
+        // Tokens vanish when the appliance restarts, and spurious 401s occur: log in again, once.
+        token.renewAt = 0;
+        replaced = true;
+      }
     }
     throw new ApplianceFault(
       'unavailable',
@@ -53,6 +79,11 @@ export class Session {
 
   /** Revokes the token, since a user may hold only 100. */
   async close(): Promise<void> {
+    await this.#renewal?.catch(() => undefined);
+    await this.#revoke();
+  }
+
+  async #revoke(): Promise<void> {
     const token = this.#token?.value;
     this.#token = undefined;
     if (token === undefined) return;
@@ -60,14 +91,17 @@ export class Session {
     await this.#send({ method: 'DELETE', path, headers: { 'x-f5-auth-token': token } }).catch(() => undefined);
   }
 
-  async #validToken(): Promise<string> {
-    const old = this.#token;
-    if (old && performance.now() < old.renewAt) return old.value;
-    await this.close();
+  async #validToken(): Promise<Token> {
+    if (this.#token && performance.now() < this.#token.renewAt) return this.#token;
+    return (this.#renewal ??= this.#renew().finally(() => (this.#renewal = undefined)));
+  }
+
+  async #renew(): Promise<Token> {
+    await this.#revoke();
     const startedAt = performance.now();
     const { token, timeout } = await this.#login();
-    this.#token = { value: token, renewAt: startedAt + timeout * 1000 * RENEW_AT_SHARE };
-    return token;
+    const renewAt = startedAt + timeout * 1000 * RENEW_AT_SHARE;
+    return (this.#token = { value: token, receivedAt: performance.now(), renewAt, accepted: false });
   }
 
   async #login(): Promise<{ token: string; timeout: number }> {

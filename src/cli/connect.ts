@@ -1,18 +1,20 @@
 // Builds the clients of the API server and the appliances from a configuration.
 import { readFile } from 'node:fs/promises';
-import { rootCertificates } from 'node:tls';
 import type { Logger } from 'pino';
 import { As3 } from '../bigip/as3.ts';
+import { certificatesIn, systemAuthorities } from '../bigip/authorities.ts';
 import { readCredentials } from '../bigip/credentials.ts';
-import { httpsSender } from '../bigip/http.ts';
+import { httpsSender, type Trust } from '../bigip/http.ts';
 import { Session } from '../bigip/session.ts';
 import { ApplianceFault } from '../engine/ports.ts';
-import { HttpApi, problemFrom } from '../kube/api.ts';
+import { HttpApi } from '../kube/api.ts';
 import { KubeCluster } from '../kube/cluster.ts';
+import { watchConfigMapValues } from '../kube/configmap-values.ts';
 import { KubeCredentials } from '../kube/credentials.ts';
 import { Reflector } from '../kube/reflector.ts';
 import type { Metrics } from '../ops/metrics.ts';
-import { asUsage, type Config } from './config.ts';
+import { messageOf } from '../util/text.ts';
+import { asUsage, type AgentFlags, type Config } from './config.ts';
 
 export type KubeLogin = Pick<KubeCredentials, 'access' | 'invalidate' | 'namespace'>;
 
@@ -27,6 +29,21 @@ export interface Clients {
 
 export function kubeLogin({ flags }: Config): KubeLogin {
   return asUsage(() => new KubeCredentials(flags.kubeconfig, flags['running-in-cluster']));
+}
+
+/** A file alone is all that is trusted; a ConfigMap adds to the system's authorities, as in CIS. */
+function authoritiesFor(flags: AgentFlags, reflector: Reflector, signal: AbortSignal): Trust['authorities'] {
+  const [file, id] = [flags['bigip-ca-file'], flags['trusted-certs-cfgmap']];
+  const configMap = id && watchConfigMapValues(reflector, id, signal);
+  const unreadable = (error: unknown): never => {
+    throw new ApplianceFault('unavailable', `--trusted-certs-cfgmap cannot be read: ${messageOf(error)}`);
+  };
+  let system: Promise<string[]> | undefined;
+  return async () => [
+    ...(file ? [await readFile(file, 'utf8')] : []),
+    ...(configMap ? certificatesIn(await configMap().catch(unreadable)) : []),
+    ...(configMap || !file ? await (system ??= systemAuthorities(process.env)) : []),
+  ];
 }
 
 export function connect(
@@ -48,19 +65,8 @@ export function connect(
   const reflector = new Reflector(api, { onRelist: (resource) => ops?.metrics.relists.inc({ resource }) });
   const cluster = new KubeCluster(api, reflector, flags['endpoint-source']);
 
-  const [file, configMap] = [flags['bigip-ca-file'], flags['trusted-certs-cfgmap']];
-  const trusted = (id: string): Promise<string[]> =>
-    cluster.configMapValues(id).catch((error: unknown) => {
-      const { message } = problemFrom(error, `get on the ConfigMap ${id}`);
-      throw new ApplianceFault('unavailable', `--trusted-certs-cfgmap cannot be read: ${message}`);
-    });
-  const authorities = async (): Promise<string[] | undefined> => {
-    if (!file && !configMap) return undefined;
-    return [
-      ...(file ? [await readFile(file, 'utf8')] : []),
-      ...(configMap ? [...rootCertificates, ...(await trusted(configMap))] : []),
-    ];
-  };
+  const closed = new AbortController();
+  const authorities = authoritiesFor(flags, reflector, closed.signal);
   const trust = { insecure: flags.insecure, fingerprints: flags['bigip-cert-sha256'], authorities };
   const sessions = new Map(
     urls.map((url) => [url.host, new Session(httpsSender(url, trust), () => readCredentials(credentials))]),
@@ -71,6 +77,7 @@ export function connect(
     cluster,
     balancers: [...sessions].map(([name, session]) => new As3(name, session)),
     close: async () => {
+      closed.abort();
       api.close();
       await Promise.all([...sessions.values()].map((session) => session.close()));
     },

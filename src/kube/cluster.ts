@@ -1,7 +1,7 @@
 // The engine's Cluster, on a real API server.
 import { child } from '../core/json.ts';
 import type { Problem } from '../core/problem.ts';
-import { GATE_CONDITION, parseId, type Kind, type Pod, type Records } from '../core/records.ts';
+import { GATE_CONDITION, type Kind, type Pod, type Records } from '../core/records.ts';
 import type { MemberOptions } from '../core/resolve/targets.ts';
 import type { Cluster, GateCondition, Store, WatchSpec } from '../engine/ports.ts';
 import { call, pathTo, problemFrom, statusOf, type Api } from './api.ts';
@@ -53,12 +53,5 @@ export class KubeCluster implements Cluster {
       const gone = [404, 422].includes(statusOf(error) ?? 0);
       return gone ? undefined : problemFrom(error, `patch on pods/status in namespace ${namespace}`);
     }
-  }
-
-  /** Every value of a ConfigMap. */
-  async configMapValues(id: string): Promise<string[]> {
-    const { namespace, name } = parseId(id);
-    const configMap = await call(this.#api, { verb: 'get', path: pathTo('/api/v1', namespace, 'configmaps', name) });
-    return Object.values(child(configMap, 'data') ?? {}).filter((value) => typeof value === 'string');
   }
 }

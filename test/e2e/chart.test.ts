@@ -115,7 +115,7 @@ const INSTALLS = [
       hub: { ...hub, overrideConfigMap: 'other/override' },
       members: { type: 'cluster', endpointSource: 'endpoints' },
     },
-    allowed: ['get configmaps other certs', 'watch configmaps other override', 'watch endpoints shop'],
+    allowed: ['watch configmaps other certs', 'watch configmaps other override', 'watch endpoints shop'],
     denied: ['list configmaps other', 'get configmaps other third', `list ${SLICES} shop`, 'list nodes'],
   },
   {

@@ -28,7 +28,7 @@ it('waits, alive but not ready, for an appliance that is down at start', async (
 });
 
 it.for([
-  ...['down', 'busy', 'html-503', 'html-502', 'as3-restarting', 'unauthorized', 'echo-500'],
+  ...['down', 'busy', 'html-503', 'html-502', 'as3-restarting', 'echo-500'],
   ...['cut-before', 'cut-after', 'task-cancelled', 'task-lost'],
 ])('reports a post that meets %s as failed, and delivers it in the end', async (name, { play }) => {
   const scene = await play({ tenants: ['shop', 'blog'] });

@@ -35,7 +35,7 @@
   {{- $grants = append $grants (dict "in" (list (dir .)) "resource" "configmaps" "name" (base .) "verbs" $watch) }}
 {{- end }}
 {{- with $v.bigip.trustedCertsConfigMap }}
-  {{- $grants = append $grants (dict "in" (list (dir .)) "resource" "configmaps" "name" (base .) "verbs" (list "get")) }}
+  {{- $grants = append $grants (dict "in" (list (dir .)) "resource" "configmaps" "name" (base .) "verbs" $watch) }}
 {{- end }}
 {{- if include "hubsync.electsLeader" . }}
   {{- $leases := dict "in" (list .Release.Namespace) "group" "coordination.k8s.io" "resource" "leases" }}

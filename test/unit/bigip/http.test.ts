@@ -5,8 +5,8 @@ import { startAppliance } from '../../support/stage.ts';
 import { until } from '../../support/wait.ts';
 
 const REQUEST = { method: 'GET', path: '/mgmt/shared/appsvcs/info', headers: {} };
-const senderTo = ({ url, cert }) =>
-  httpsSender(new URL(url), { insecure: false, fingerprints: [], authorities: async () => [cert] });
+const senderTo = ({ url, cert }, authorities = async () => [cert]) =>
+  httpsSender(new URL(url), { insecure: false, fingerprints: [], authorities });
 
 it("times out with an unknown outcome, later than the appliance's own limit, and then works again", async () => {
   const { appliance, server } = await startAppliance();
@@ -22,6 +22,28 @@ it("times out with an unknown outcome, later than the appliance's own limit, and
   await vi.advanceTimersByTimeAsync(20_000);
   await until(() => failed.mock.calls.length > 0);
   expect(failed).toHaveBeenCalledWith(expect.objectContaining({ kind: 'unknown' }));
+  expect((await send(REQUEST)).status).toBe(401);
+});
+
+it('sends nothing if the right to write ends while it connects', async () => {
+  const { appliance, server } = await startAppliance();
+  let leading = true;
+  const send = senderTo(server, async () => {
+    leading = false;
+    return [server.cert];
+  });
+  const post = { method: 'POST', path: '/mgmt/shared/appsvcs/declare', headers: {}, body: '{"größe":1}' };
+  await expect(send({ ...post, mayWrite: () => leading })).rejects.toMatchObject({ kind: 'busy' });
+  expect((await send({ ...post, mayWrite: () => true })).status).toBe(401);
+  expect(appliance.requests).toHaveLength(1);
+});
+
+it('answers one request while another waits for its reply', async () => {
+  const { appliance, server } = await startAppliance();
+  const send = senderTo(server);
+  appliance.inject({ name: 'hang-after', on: 'any' });
+  send(REQUEST).catch(() => {});
+  await until(() => appliance.requests.length > 0);
   expect((await send(REQUEST)).status).toBe(401);
 });
 

@@ -14,19 +14,64 @@ it('renews its one token before it expires', async () => {
   expect(requestsTo('/login').length).toBeLessThanOrEqual(8);
 });
 
+/** Lets time pass until the work has ended. */
+async function finished(work) {
+  const outcome = Promise.allSettled([work]);
+  await vi.runAllTimersAsync();
+  await outcome;
+  return work;
+}
+
 it('logs in once more after a spurious 401, and leaks no token', async () => {
-  const { as3, appliance } = connected();
+  const { as3, appliance, requestsTo } = connected();
+  await as3.read();
   appliance.inject('unauthorized');
   expect(await as3.schemaVersion()).toBe('3.56.0');
+  expect([requestsTo('/login').length, appliance.activeTokens().length]).toEqual([2, 1]);
+});
+
+it.for([1000, 4000])('waits for a token that is refused for %i ms after each login', async (tokenDelayMs) => {
+  const { as3, appliance, requestsTo } = connected({ tokenDelayMs });
+  expect(await finished(as3.read())).toEqual(new Map());
+  expect(requestsTo('/login')).toHaveLength(1);
+  await vi.advanceTimersByTimeAsync(17 * MINUTE);
+  expect(await finished(as3.read())).toEqual(new Map());
+  expect([requestsTo('/login').length, appliance.activeTokens().length]).toEqual([2, 1]);
+});
+
+it('keeps a token that takes longer than a request waits', async () => {
+  const { as3, requestsTo } = connected({ tokenDelayMs: 20_000 });
+  await expect(finished(as3.read())).rejects.toMatchObject({ kind: 'unavailable' });
+  await vi.advanceTimersByTimeAsync(15_000);
+  expect(await as3.read()).toEqual(new Map());
+  expect(requestsTo('/login')).toHaveLength(1);
+});
+
+it('names the role when no token is ever taken, and logs in at most twice a minute', async () => {
+  const { as3, appliance, requestsTo } = connected();
+  appliance.inject('unauthorized', { times: Infinity });
+  for (const end = performance.now() + 5 * MINUTE; performance.now() < end;) {
+    await expect(finished(as3.read())).rejects.toThrow('Administrator');
+    await vi.advanceTimersByTimeAsync(1000);
+  }
+  expect(requestsTo('/login')).toHaveLength(10);
   expect(appliance.activeTokens()).toHaveLength(1);
 });
 
-it('gives up on a request when a fresh token is refused too', async () => {
-  const { as3, appliance, requestsTo } = connected();
-  appliance.inject('unauthorized', { times: Infinity });
-  await expect(as3.read()).rejects.toThrow('Administrator');
-  expect(requestsTo('/login')).toHaveLength(2);
-  expect(appliance.activeTokens()).toEqual([]);
+it('shares one login among concurrent requests: at the start, at renewal and after a restart', async () => {
+  const { as3, appliance, requestsTo } = connected({ tokenDelayMs: 1000 });
+  const occasions = [() => {}, () => vi.advanceTimersByTime(17 * MINUTE), () => appliance.expireTokens()];
+  for (const [index, occasion] of occasions.entries()) {
+    occasion();
+    await finished(Promise.all(Array.from({ length: 8 }, () => as3.read())));
+    expect([requestsTo('/login').length, appliance.activeTokens().length]).toEqual([index + 1, 1]);
+  }
+});
+
+it('revokes a token whose login is under way when it closes', async () => {
+  const { as3, appliance, session } = connected();
+  await finished(Promise.allSettled([as3.read(), session.close()]));
+  expect(appliance.requests.map(({ method }) => method)).toContain('DELETE');
 });
 
 it('repeats a rejected login slowly, but a new password at once', async () => {

@@ -2,13 +2,15 @@
 
 import { serveAs3, type WriteObserver } from './as3-routes.ts';
 import { Auth, unauthorized } from './auth.ts';
+import { compileTenant } from './compile.ts';
 import { serveControl } from './control-routes.ts';
 import { archived, type TenantResult } from './deployment.ts';
 import { cannedReply, type Fault, type FaultName, type FaultSpec } from './faults.ts';
 import { serveIControl } from './icontrol-routes.ts';
 import { Machine, type Snapshot } from './machine.ts';
+import { sortMembers, type Member } from './member.ts';
 import { appendCapped, withDefaults, type ApplianceOptions } from './options.ts';
-import { compileTenant, handMadePartition, outsideShared, overlay, sortMembers, type Member } from './partition.ts';
+import { handMadePartition, outsideShared, overlay } from './partition.ts';
 import { SAVE_TASKS, SaveTasks } from './save-tasks.ts';
 import { maskConstants } from './stored-copy.ts';
 import {
@@ -214,7 +216,7 @@ export class Appliance {
 
   /** Leaves the appliance as if nothing had ever been configured. */
   wipe(): void {
-    this.restore({ partitions: new Map(), stored: new Map() });
+    this.restore({ partitions: new Map(), leakedNodes: new Map(), stored: new Map() });
   }
 
   snapshot(): Snapshot {

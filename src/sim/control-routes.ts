@@ -1,7 +1,7 @@
 // The routes under `/sim`, which no BIG-IP has: they let a user look inside the simulator and make it misbehave.
 
 import { FAULT_NAMES, FAULT_SCOPES, type Fault, type FaultSpec } from './faults.ts';
-import type { Member } from './partition.ts';
+import type { Member } from './member.ts';
 import { asObject, errorReply, jsonReply, notRegistered, type Call, type SimReply } from './wire.ts';
 
 /** Keeps a caller's loop from growing the list of armed faults without end. */

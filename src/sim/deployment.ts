@@ -1,12 +1,13 @@
 // One write in AS3's order of work: lock, validate, apply tenant by tenant, store, unlock, save, sync.
 
+import { compileTenant, type Borrowed } from './compile.ts';
 import type { FaultSpec } from './faults.ts';
 import { busyRefusal, type Machine } from './machine.ts';
 import { appendCapped, spend } from './options.ts';
-import { compileTenant, outsideShared, overlay, samePartition, withEditHazard } from './partition.ts';
+import { differs, outsideShared, overlay, withAdditions, withEditHazard } from './partition.ts';
 import { hashTenant } from './stored-copy.ts';
 import { validate, validatorCrash } from './validate.ts';
-import { asObject, declareFilter, parseJson, Refusal, type Call, type Json } from './wire.ts';
+import { asObject, declareFilter, Nameless, parseJson, Refusal, type Call, type Json } from './wire.ts';
 import { readWrite, type Write } from './write-request.ts';
 
 export interface TenantResult extends Json {
@@ -26,7 +27,7 @@ export interface Outcome {
 interface Pass {
   name: string;
   tenant: Json;
-  /** Common's first pass, which leaves removals to its last. */
+  /** Common's first pass, which leaves edits and removals to its last. */
   addOnly?: boolean;
 }
 
@@ -37,6 +38,8 @@ export class Deployment {
   readonly #call: Call;
   readonly #restarts: number;
   readonly #taskFault: FaultSpec | undefined;
+  /** By tenant. Validation fills it. */
+  readonly #borrowed = new Map<string, Borrowed>();
 
   constructor(machine: Machine, call: Call, taskFault: FaultSpec | undefined) {
     this.#machine = machine;
@@ -47,16 +50,24 @@ export class Deployment {
 
   async run(): Promise<Outcome> {
     let declarationId: unknown;
+    let sole: string[] | undefined;
     try {
       const write = readWrite(this.#call);
       declarationId = write.header.id;
+      if (write.tenants.size === 1 && !write.tenants.has('Common')) sole = [...write.tenants.keys()];
       const outcome = await this.#underLock(write);
       if (!write.dryRun) await this.#saveAndSync(write);
       return outcome;
     } catch (error) {
       if (error instanceof Interrupted) return { status: 0, body: {}, results: [] };
       const { code, message, details } = error instanceof Refusal ? error : new Refusal(500, String(error));
-      return { status: code, body: { code, message, host: 'localhost', ...details, declarationId }, results: [] };
+      // A request with one tenant names that, whatever the error.
+      const named = sole && !(error instanceof Nameless) ? { tenant: sole } : {};
+      return {
+        status: code,
+        body: { code, message, host: 'localhost', ...details, ...named, declarationId },
+        results: [],
+      };
     }
   }
 
@@ -99,15 +110,24 @@ export class Deployment {
     if (fault?.name === 'validator-crash') throw validatorCrash();
     if (fault) {
       const innocent = names.find((name) => name !== fault.tenant) ?? 'Common';
-      const details = fault.name === 'invalid-misnamed' ? { tenant: [innocent] } : {};
-      throw new Refusal(422, fault.message ?? 'declaration is invalid', details);
+      const message = fault.message ?? 'declaration is invalid';
+      throw fault.name === 'invalid-unnamed'
+        ? new Nameless(422, message)
+        : new Refusal(422, message, { tenant: [innocent] });
     }
     validate(write, {
       version: options.version,
       device,
       tenant: (name) => write.tenants.get(name) ?? (name === 'Common' ? common : undefined),
       exists: (path) => !missingObjects.has(path) && (existingObjects?.has(path) ?? true),
+      borrowedBy: (name) => this.#borrowedBy(name),
     });
+  }
+
+  #borrowedBy(name: string): Borrowed {
+    const borrowed = this.#borrowed.get(name) ?? { nodes: new Map(), virtualAddresses: new Set() };
+    this.#borrowed.set(name, borrowed);
+    return borrowed;
   }
 
   #passes(write: Write, storedCommon: Json | undefined): Pass[] {
@@ -145,15 +165,16 @@ export class Deployment {
       return { code: 422, message: 'The submitted hash does not match the hash of the stored Tenant' };
     }
     const live = device.get(name);
-    let wanted = compileTenant(name, tenant);
-    if (name === 'Common') wanted = overlay(addOnly ? live : outsideShared(live), wanted);
+    const declared = compileTenant(name, tenant, this.#borrowed.get(name));
+    const wanted = name === 'Common' ? overlay(outsideShared(live), declared) : declared;
+    const reached = addOnly ? withAdditions(live, withEditHazard(live, wanted)) : withEditHazard(live, wanted);
     if (!write.dryRun) {
       const fault = faults.take(['tenant-failed'], [name]);
-      const response = fault ? (fault.message ?? 'transaction failed') : device.refusal(name, wanted);
+      const response = fault ? (fault.message ?? 'transaction failed') : device.refusal(name, reached);
       if (response !== undefined) return { code: 422, message: 'declaration failed', response };
     }
-    const changed = !samePartition(live, wanted);
-    if (changed && !write.dryRun) device.put(name, withEditHazard(live, wanted));
+    const changed = differs(live, wanted);
+    if (changed && !write.dryRun) device.apply(name, reached);
     return {
       code: 200,
       message: changed ? 'success' : 'no change',

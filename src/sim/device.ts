@@ -1,13 +1,16 @@
 // The live configuration: partitions, which of them hold each address, and what the device refuses.
 
 import { AddressIndex } from './address-index.ts';
-import { samePartition, type Member, type Partition, type VirtualAddress } from './partition.ts';
+import type { Node } from './member.ts';
+import { nodesOf, samePartition, type Partition, type VirtualAddress } from './partition.ts';
 import { SavedMap } from './saved-map.ts';
 
 export class Device {
   readonly partitions = new SavedMap<Partition>();
+  /** By address, the shared nodes that AS3 has counted once too often, and so will never delete. */
+  readonly leakedNodes = new SavedMap<Node>();
   readonly listeners = new Set<(tenant: string) => void>();
-  readonly #nodes = new AddressIndex<Member>();
+  readonly #nodes = new AddressIndex<Node>();
   readonly #virtualAddresses = new AddressIndex<VirtualAddress>();
 
   get(name: string): Partition | undefined {
@@ -18,28 +21,27 @@ export class Device {
   put(name: string, partition: Partition | undefined): boolean {
     const before = this.get(name);
     if (samePartition(before, partition)) return false;
-    this.#nodes.replace(name, membersOf(before), membersOf(partition));
+    this.#nodes.replace(name, nodesOf(before), nodesOf(partition));
     this.#virtualAddresses.replace(name, virtualAddressesOf(before), virtualAddressesOf(partition));
     this.partitions.set(name, partition);
     for (const listener of this.listeners) listener(name);
     return true;
   }
 
-  /** Why `tenant` cannot have this member, given that one address is one node per device. */
-  conflict(tenant: string, { address, shared }: Member): string | undefined {
-    const users = this.#nodes.users(address);
-    // A node in Common that AS3 does not count references to is reused by anyone.
-    if (users.get('Common')?.shared === false) return undefined;
-    // One user tells all: there is one node, whoever else refers to it.
-    const [owner, existing] = users.entries().next().value ?? [];
-    if (!existing) return undefined;
-    if (existing.shared) {
-      return shared || tenant === 'Common'
-        ? undefined
-        : `The node /${tenant}/${address} conflicts with /Common/${address}`;
-    }
-    if (owner === tenant) return undefined;
-    return `static address ${address} conflicts with bigip node ${existing.node}`;
+  /** One address is one node, whoever refers to it. */
+  node(address: string): Node | undefined {
+    return this.#nodes.users(address).values().next().value ?? this.leakedNodes.current.get(address);
+  }
+
+  sharesVirtualAddress(address: string): boolean {
+    return [...this.#virtualAddresses.users(address).values()].some(({ path }) => path === `/Common/${address}`);
+  }
+
+  /** Applies a partition as AS3 does, which may miscount its shared nodes. */
+  apply(name: string, partition: Partition | undefined): void {
+    const { idleNodes = [] } = partition ?? {};
+    for (const node of idleNodes.filter(({ shared }) => shared)) this.leakedNodes.set(node.address, node);
+    this.put(name, partition && { ...partition, idleNodes: idleNodes.filter(({ shared }) => !shared) });
   }
 
   /** The error with which the device would refuse to let a partition become `wanted`. */
@@ -47,10 +49,16 @@ export class Device {
     return this.#takenNode(name, wanted) ?? this.#takenVirtualAddress(name, wanted) ?? this.#inUse(name, wanted);
   }
 
-  /** Catches a node that an earlier tenant of the same request created, which validation could not see. */
+  /** Catches what validation cannot see: nodes of the same request, and route domains that an address does not name. */
   #takenNode(name: string, wanted: Partition | undefined): string | undefined {
-    const member = membersOf(wanted).find((one) => this.conflict(name, one));
-    return member && `0107176c:3: Invalid Node, the IP address ${member.address} already exists.`;
+    const own = new Map<string, Node>();
+    for (const { address, node, shared } of nodesOf(wanted)) {
+      const other = [...this.#nodes.users(address)].find(([user]) => user !== name)?.[1];
+      const rival = own.get(address) ?? other ?? this.leakedNodes.current.get(address);
+      if (rival && rival.node !== node) return `0107176c:3: Invalid Node, the IP address ${address} already exists.`;
+      own.set(address, { address, node, shared });
+    }
+    return undefined;
   }
 
   #takenVirtualAddress(name: string, wanted: Partition | undefined): string | undefined {
@@ -81,8 +89,4 @@ function inUseError(className: string, path: string, user: string): string {
 
 function virtualAddressesOf(partition: Partition | undefined): VirtualAddress[] {
   return [...(partition?.objects.values() ?? [])].flatMap(({ virtualAddresses = [] }) => virtualAddresses);
-}
-
-function membersOf(partition: Partition | undefined): Member[] {
-  return [...(partition?.pools.values() ?? [])].flat();
 }

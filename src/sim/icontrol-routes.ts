@@ -1,7 +1,7 @@
 // The few iControl REST routes under `/mgmt/tm`: listing what is on the device, saving it, and its licence.
 
 import type { Machine } from './machine.ts';
-import { memberName, type Member } from './partition.ts';
+import { memberName, type Member } from './member.ts';
 import { saveAtOnce } from './save-tasks.ts';
 import { errorReply, jsonReply, notRegistered, type Call, type Json, type SimReply } from './wire.ts';
 

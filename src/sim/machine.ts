@@ -2,6 +2,7 @@
 
 import { Device } from './device.ts';
 import { Faults } from './faults.ts';
+import type { Node } from './member.ts';
 import { spend, type ApplianceOptions } from './options.ts';
 import type { Partition } from './partition.ts';
 import { StoredCopy } from './stored-copy.ts';
@@ -24,6 +25,7 @@ export const DEFAULT_SETTINGS: Readonly<Json> = {
 
 export interface Snapshot {
   partitions: ReadonlyMap<string, Partition>;
+  leakedNodes: ReadonlyMap<string, Node>;
   stored: ReadonlyMap<string, string>;
 }
 
@@ -81,15 +83,23 @@ export class Machine {
   }
 
   reboot(): void {
-    this.#load(this.device.partitions.changesToSaved(), this.stored.texts.changesToSaved());
+    const { partitions, leakedNodes } = this.device;
+    for (const [address, node] of leakedNodes.changesToSaved()) leakedNodes.set(address, node);
+    this.#load(partitions.changesToSaved(), this.stored.texts.changesToSaved());
   }
 
   snapshot(): Snapshot {
-    return { partitions: new Map(this.device.partitions.current), stored: new Map(this.stored.texts.current) };
+    return {
+      partitions: new Map(this.device.partitions.current),
+      leakedNodes: new Map(this.device.leakedNodes.current),
+      stored: new Map(this.stored.texts.current),
+    };
   }
 
   restore(snapshot: Snapshot): void {
-    this.#load(this.device.partitions.changesTo(snapshot.partitions), this.stored.texts.changesTo(snapshot.stored));
+    const { partitions, leakedNodes } = this.device;
+    for (const [address, node] of leakedNodes.changesTo(snapshot.leakedNodes)) leakedNodes.set(address, node);
+    this.#load(partitions.changesTo(snapshot.partitions), this.stored.texts.changesTo(snapshot.stored));
   }
 
   #load(partitions: [string, Partition | undefined][], texts: [string, string | undefined][]): void {
@@ -104,6 +114,7 @@ export class Machine {
 
   #markSaved(): void {
     this.device.partitions.save();
+    this.device.leakedNodes.save();
     this.stored.texts.save();
   }
 }

@@ -1,16 +1,16 @@
 // AS3's checks on a Pool and its members that need no knowledge of the device.
 
 import { isIP } from 'node:net';
-import { MEMBER_DEFAULTS, normalAddress } from './partition.ts';
-import { asList, asObject, canonical, invalid, isObject, Refusal, type Json } from './wire.ts';
+import { MEMBER_DEFAULTS, normalAddress, serversOf } from './member.ts';
+import { asList, asObject, canonical, invalid, isObject, Refusal, unknownWord, type Json } from './wire.ts';
 
 const POOL_KEYS = new Set(
   `class label remark allowNATEnabled allowSNATEnabled loadBalancingMode minimumMembersActive monitors minimumMonitors
   members metadata reselectTries serviceDownAction slowRampTime`.split(/\s+/),
 );
 const STATIC_MEMBER_KEYS = new Set(
-  `remark servicePort bigip enable connectionLimit rateLimit dynamicRatio ratio priorityGroup monitors minimumMonitors
-  metadata adminState addressDiscovery shareNodes routeDomain serverAddresses servers`.split(/\s+/),
+  `remark description servicePort bigip enable connectionLimit rateLimit dynamicRatio ratio priorityGroup monitors
+  minimumMonitors metadata adminState addressDiscovery shareNodes routeDomain serverAddresses servers`.split(/\s+/),
 );
 const ENTRY_DEFAULTS = { ...MEMBER_DEFAULTS, enable: true, shareNodes: false, addressDiscovery: 'static' };
 const MAXIMA = { servicePort: 65_535, priorityGroup: 65_535, routeDomain: 65_534, ratio: 100 };
@@ -23,15 +23,14 @@ export function checkRange(value: unknown, pointer: string, max: number): void {
 }
 
 /** As lax as AS3's format, which lets an empty string and a prefix length through. */
-function isAddress(value: unknown): value is string {
-  if (typeof value !== 'string') return false;
+function isAddress(value: string): boolean {
   const ip = /^([^%/]+)(?:%\d{1,5})?(?:\/\d{1,3})?$/.exec(value)?.[1];
   return value === '' || (ip !== undefined && isIP(ip) !== 0);
 }
 
 function checkKeys(object: Json, allowed: Set<string>): void {
   const unknown = Object.keys(object).find((key) => !allowed.has(key));
-  if (unknown !== undefined) throw new Refusal(422, `Invalid data property: ${unknown}`);
+  if (unknown !== undefined) throw unknownWord(unknown);
 }
 
 function checkMember(entry: unknown, pointer: string): void {
@@ -44,13 +43,19 @@ function checkMember(entry: unknown, pointer: string): void {
   checkKeys(entry, STATIC_MEMBER_KEYS);
   if (entry.servicePort === undefined) throw invalid(pointer, "should have required property 'servicePort'");
   if (typeof entry.bigip === 'string') return;
-  const addresses = [...asList(entry.serverAddresses), ...asList(entry.servers).map((one) => asObject(one).address)];
-  const sound =
-    (Array.isArray(entry.serverAddresses) || Array.isArray(entry.servers)) &&
-    addresses.every(isAddress) &&
-    new Set(addresses.map((address) => normalAddress(address))).size === addresses.length;
+  const addresses = serversOf(entry).map(({ address }) => address);
+  const listed = Array.isArray(entry.serverAddresses) || Array.isArray(entry.servers);
   // The misleading text is AS3's: it reports the last alternative of its schema that failed.
-  if (!sound) throw invalid(pointer, "should have required property '.bigip'");
+  if (!listed || !addresses.every(isAddress) || new Set(addresses).size < addresses.length) {
+    throw invalid(pointer, "should have required property 'bigip'");
+  }
+  const seen = new Set<string>();
+  for (const address of addresses.map((one) => normalAddress(one))) {
+    if (seen.has(address)) {
+      throw invalid(pointer.replace(/\/\d+$/, ''), `serverAddresses/servers array has duplicate address ${address}`);
+    }
+    seen.add(address);
+  }
 }
 
 export function checkPool(pool: Json, pointer: string): void {

@@ -1,10 +1,11 @@
 // The checks that fail a whole declaration before anything is applied. Only the first error is reported, as in AS3.
 
 import { ITEM_CLASSES } from './as3-classes.ts';
+import { destinationsOf, type Borrowed } from './compile.ts';
 import type { Device } from './device.ts';
-import { expandMember } from './partition.ts';
+import { normalAddress, serversOf } from './member.ts';
 import { checkPool, checkRange } from './validate-pool.ts';
-import { asList, asObject, invalid, isObject, Refusal, type Json } from './wire.ts';
+import { asList, asObject, invalid, isObject, Refusal, unknownWord, type Json } from './wire.ts';
 import type { Write } from './write-request.ts';
 
 const NAME = /^[A-Za-z][\w.-]{0,189}$/;
@@ -23,6 +24,8 @@ export interface Surroundings {
   tenant(name: string): unknown;
   /** Whether the device has the object that a `bigip` reference names. */
   exists(path: string): boolean;
+  /** Where validation notes what a tenant will use of Common. */
+  borrowedBy(tenant: string): Borrowed;
 }
 
 export function validatorCrash(): Refusal {
@@ -36,12 +39,15 @@ export function validate(write: Write, surroundings: Surroundings): void {
     checkRange(tenant.defaultRouteDomain, `/${name}/defaultRouteDomain`, 65_535);
     for (const [key, application] of Object.entries(tenant)) {
       if (TENANT_FIELDS.has(key)) continue;
-      if (name === 'Common' && key !== 'Shared') {
-        throw invalid(`/Common/${key}`, 'should NOT have additional properties');
-      }
+      if (name === 'Common') checkShared(key, asObject(application));
       checkApplication(application, `/${name}/${key}`, surroundings);
     }
   }
+}
+
+function checkShared(name: string, application: Json): void {
+  if (name !== 'Shared') throw invalid('/Common', 'should NOT have additional properties');
+  if (application.template === undefined) throw invalid('/Common/Shared', "should have required property 'template'");
 }
 
 function checkHeader(header: Json, installed: string): void {
@@ -60,7 +66,9 @@ function checkHeader(header: Json, installed: string): void {
 }
 
 function checkName(pointer: string, name: string): void {
-  if (!NAME.test(name)) throw invalid(pointer, `propertyName "${name}" should match pattern "${NAME.source}"`);
+  if (NAME.test(name)) return;
+  const parent = pointer.slice(0, -name.length - 1) || '/';
+  throw invalid(parent, `propertyName "${name}" should match pattern "${NAME.source}"`);
 }
 
 function checkContainer(value: unknown, pointer: string, className: 'Tenant' | 'Application'): Json {
@@ -98,34 +106,46 @@ function checkApplication(value: unknown, appPointer: string, surroundings: Surr
     checkName(pointer, name);
     if (name.endsWith('-')) throw invalid(pointer, `propertyName "${name}" should not end in "-"`);
     if (pointer.length > MAX_PATH) {
-      throw new Refusal(422, `The path ${pointer} exceeds the ${MAX_PATH} character limit`);
+      throw new Refusal(422, `Path ${pointer} is longer than ${MAX_PATH} characters`);
     }
     if (!isObject(item)) throw invalid(pointer, 'should be object');
-    if (!ITEM_CLASSES.has(item.class)) {
-      throw invalid(`${pointer}/class`, 'should be equal to one of the allowed values');
-    }
+    if (typeof item.class !== 'string') throw invalid(pointer, "should have required property 'class'");
+    if (!ITEM_CLASSES.has(item.class)) throw unknownWord(item.class);
     checkAnnotations(item, pointer);
     if (item.class === 'Pool') {
       checkPool(item, pointer);
       checkNodes(item, pointer, surroundings);
     }
+    borrowVirtualAddresses(item, pointer, surroundings);
     if (typeof item.pool === 'string') checkPointer(item.pool, `${pointer}/pool`, surroundings);
     checkReferences(item, pointer, surroundings);
   }
 }
 
-/** Runs before anything is applied, so it sees the nodes present before the request. */
+/** Sees the nodes present before the request, and looks each address up as written, without a default route domain. */
 function checkNodes(pool: Json, pointer: string, surroundings: Surroundings): void {
   const [, name = ''] = pointer.split('/');
-  const tenant = asObject(surroundings.tenant(name));
-  asList(pool.members).forEach((entry, index) => {
-    for (const member of expandMember(asObject(entry), name, tenant)) {
-      const conflict = surroundings.device.conflict(name, member);
-      if (!conflict) continue;
-      const subject = conflict.startsWith('static') ? `pool member ${pointer}/members/${index} ` : '';
-      throw invalid(`${pointer}/members`, subject + conflict);
+  for (const [index, entry] of asList(pool.members).map(asObject).entries()) {
+    for (const address of serversOf(entry).map((server) => normalAddress(server.address))) {
+      const { node, shared } = surroundings.device.node(address) ?? {};
+      if (node === undefined || node.startsWith(`/${name}/`)) continue;
+      if (!node.startsWith('/Common/')) {
+        const subject = `pool member ${pointer}/members/${index} static address ${address}`;
+        throw invalid(`${pointer}/members`, `${subject} conflicts with bigip node ${node}`);
+      }
+      if (!shared) surroundings.borrowedBy(name).nodes.set(address, { address, node, shared: false });
+      else if (entry.shareNodes !== true) {
+        throw invalid(`${pointer}/members`, `The node /${name}/${address} conflicts with /Common/${address}`);
+      }
     }
-  });
+  }
+}
+
+function borrowVirtualAddresses(item: Json, pointer: string, surroundings: Surroundings): void {
+  const [, name = ''] = pointer.split('/');
+  for (const address of destinationsOf(item)) {
+    if (surroundings.device.sharesVirtualAddress(address)) surroundings.borrowedBy(name).virtualAddresses.add(address);
+  }
 }
 
 function checkReferences(value: unknown, pointer: string, surroundings: Surroundings): void {
@@ -134,7 +154,7 @@ function checkReferences(value: unknown, pointer: string, surroundings: Surround
   const { use, bigip } = value as Json;
   if (typeof use === 'string') checkPointer(use, `${pointer}/use`, surroundings);
   if (typeof bigip === 'string' && !surroundings.exists(bigip)) {
-    throw new Refusal(422, `Unable to find ${bigip} for ${pointer}`, { tenant: [pointer.split('/')[1]] });
+    throw new Refusal(422, `Unable to find ${bigip} for ${pointer}`);
   }
   for (const [key, child] of Object.entries(value)) {
     if (typeof child === 'object') checkReferences(child, `${pointer}/${key}`, surroundings);

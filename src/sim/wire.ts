@@ -40,6 +40,10 @@ export function asList(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }
 
+export function numberOr(value: unknown, fallback: number): number {
+  return typeof value === 'number' ? value : fallback;
+}
+
 export function parseJson(text: string | undefined): unknown {
   try {
     return text ? JSON.parse(text) : undefined;
@@ -102,9 +106,16 @@ export class Refusal extends Error {
   }
 }
 
-/** The 422 for a schema error at a JSON pointer, whose first step is the tenant. */
+/** The 422 for a schema error. AS3 takes the tenant from the error's text, so it may be wrong or end in a colon. */
 export function invalid(pointer: string, reason: string): Refusal {
-  const [, tenant, ...rest] = pointer.split('/');
-  const named = rest.length > 0 ? { tenant: [tenant] } : {};
-  return new Refusal(422, 'declaration is invalid', { errors: [`${pointer}: ${reason}`], ...named });
+  const error = `${pointer}: ${reason}`;
+  return new Refusal(422, 'declaration is invalid', { errors: [error], tenant: [error.split(/[/\s]/)[1]] });
+}
+
+/** A refusal that never names a tenant. */
+export class Nameless extends Refusal {}
+
+/** The 422 for a word that AS3's schema has nowhere. */
+export function unknownWord(word: string): Refusal {
+  return new Nameless(422, `Invalid data property: ${word}`);
 }

@@ -38,7 +38,7 @@ export function fakeTimeAndChance(seed) {
   };
 }
 
-function connectAppliance(appliance, life, onRequest) {
+function connectAppliance(appliance, life, { onRequest = ignore, onReply = ignore }) {
   const send = (request) =>
     new Promise((resolve, reject) => {
       if (life.aborted) return;
@@ -47,7 +47,11 @@ function connectAppliance(appliance, life, onRequest) {
       const timeout = setTimeout(fail, REPLY_TIMEOUT_MS);
       appliance
         .handle({ ...request, url: request.path })
-        .then(({ status, body }) => life.aborted || resolve({ status, text: body }), fail)
+        .then((reply) => {
+          if (life.aborted) return;
+          onReply(request, reply, appliance);
+          resolve({ status: reply.status, text: reply.body });
+        }, fail)
         .finally(() => clearTimeout(timeout));
     });
   return new Session(send, () => ({ username: 'admin', password: 'admin' }));
@@ -66,11 +70,11 @@ function connectApi(api, life, onRequest) {
 
 /**
  * The appliances are named `bigip`, `bigip2` and so on. `options` override `DEFAULT_OPTIONS`. Without a `leadership`
- * the agent is the only writer. `onRequest` and `onApiRequest` see each request as it leaves.
+ * the agent is the only writer. `onRequest` and `onApiRequest` see each request as it leaves, and `onReply` each
+ * reply of an appliance.
  */
 export function startRig({ api, appliances, options = {}, leadership, ...observers }) {
-  const { onProblem = ignore, onPosted = ignore, onRendered = ignore } = observers;
-  const { onRequest = ignore, onApiRequest = ignore } = observers;
+  const { onProblem = ignore, onPosted = ignore, onRendered = ignore, onApiRequest = ignore } = observers;
   const life = new AbortController();
   setMaxListeners(0, life.signal);
   const allOptions = { ...DEFAULT_OPTIONS, ...options };
@@ -79,7 +83,7 @@ export function startRig({ api, appliances, options = {}, leadership, ...observe
     cluster: new KubeCluster(client, new Reflector(client), allOptions.endpointSource),
     balancers: appliances.map(
       (appliance, index) =>
-        new As3(index === 0 ? 'bigip' : `bigip${index + 1}`, connectAppliance(appliance, life.signal, onRequest)),
+        new As3(index === 0 ? 'bigip' : `bigip${index + 1}`, connectAppliance(appliance, life.signal, observers)),
     ),
     reporter: { problem: onProblem, posted: onPosted, event: ignore, rendered: onRendered },
     leadership,

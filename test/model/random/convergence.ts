@@ -1,0 +1,80 @@
+// What must come true once the faults stop.
+import { expect } from 'vitest';
+import { FOREIGN } from './foreigners.ts';
+import { LIMITS } from './safety.ts';
+import { frontOf, poolPath, POOLS, TENANTS } from './world.ts';
+
+const MINUTE = 60_000;
+/** Longer than the slowest retry after a stuck task. */
+const SETTLE_MS = 15 * MINUTE;
+/** A refused edit is retried at least every five minutes, and a rename in Common may need two such turns. */
+const RENAME_MS = 11 * MINUTE;
+
+function expectMembers({ world }, { name, appliance }, tenant) {
+  for (const pool of POOLS) {
+    const members = appliance.members(poolPath(tenant, pool)).map((each) => `${each.address} ${each.adminState}`);
+    expect(members.sort(), `${tenant}/${pool} on ${name}`).toEqual(world.members(tenant, pool));
+  }
+}
+
+function expectTemplate({ name, appliance }, tenant, { version, uses }) {
+  const { front, sorry } = appliance.stored(tenant).app;
+  const ratios = new Set(appliance.members(poolPath(tenant, 'web')).map(({ ratio }) => ratio));
+  expect([front, sorry?.pool.use, ratios], `${tenant} on ${name}`).toEqual([
+    frontOf(tenant, version),
+    uses && `/Common/Shared/${uses}`,
+    new Set([version + 1]),
+  ]);
+}
+
+/** Every tenant follows its pods, whatever state its ConfigMap is in. */
+async function expectPodsFollowed(run) {
+  await run.take({ type: 'heal', thenMs: SETTLE_MS });
+  for (const device of run.devices) {
+    const stored = device.appliance.storedTenants().filter((tenant) => TENANTS.includes(tenant));
+    for (const tenant of stored) expectMembers(run, device, tenant);
+  }
+}
+
+/** Mended templates are deployed, undeclared tenants go, and no pod is left behind its gate. */
+async function expectTemplatesDeployed(run) {
+  const { world, devices } = run;
+  const contents = world.mend();
+  await run.advance(MINUTE);
+  const holds = run.agents.status().problems.filter(({ reason }) => reason === 'DeletionHeld');
+  const held = TENANTS.filter((tenant) => !contents.has(tenant) && holds.some((hold) => hold.tenant === tenant));
+  if (held.length > 0) {
+    expect(world.vanishings, 'tenants that vanished before a hold').toBeGreaterThan(LIMITS.maxDeletions);
+    world.declareEmpty(held);
+    await run.advance(MINUTE);
+  }
+  const shared = world.sharedPool ? [`/Common/Shared/${world.sharedPool}`] : [];
+  if (world.renames > 0) await run.advance(RENAME_MS);
+  for (const device of devices) {
+    const { name, appliance } = device;
+    const expected = [...FOREIGN, ...contents.keys(), ...shared.map(() => 'Common')];
+    expect(appliance.tenants(), `tenants on ${name}`).toEqual(expected.sort());
+    expect(Object.keys(appliance.pools()).filter((path) => path.startsWith('/Common/'))).toEqual(shared);
+    for (const [tenant, content] of contents) {
+      expectMembers(run, device, tenant);
+      expectTemplate(device, tenant, content);
+    }
+  }
+  const gated = [...world.pods.values()].filter(({ tenant, state }) => state === 'gated' && contents.has(tenant));
+  expect(gated, 'pods behind a closed gate').toEqual([]);
+  expect(run.agents.status().problems.filter(({ reason }) => reason !== 'NoHubConfigMaps')).toEqual([]);
+}
+
+async function expectQuietRestart(run) {
+  const posts = () => run.devices.map(({ appliance }) => appliance.posts.length);
+  const before = posts();
+  run.agents.restartAll();
+  await run.advance(20_000);
+  expect(posts(), 'posts after a restart').toEqual(before);
+}
+
+export async function expectConvergence(run) {
+  await expectPodsFollowed(run);
+  await expectTemplatesDeployed(run);
+  await expectQuietRestart(run);
+}

@@ -1,0 +1,129 @@
+// One run of the model: a world, its appliances and its agents, and what each kind of step does to them.
+import { expect, vi } from 'vitest';
+import { range } from '../../support/builders.ts';
+import { MemoryApi } from '../memory-api.ts';
+import { fakeTimeAndChance } from '../rig.ts';
+import { Agents } from './agents.ts';
+import { Device } from './device.ts';
+import { seedForeigners } from './foreigners.ts';
+import { guardGate, LIMITS, Safety } from './safety.ts';
+import { TROUBLES } from './steps.ts';
+import { CONFIG_MAPS, TENANTS, World } from './world.ts';
+
+/** The second appliance of a pair is slower, so that the two often differ. */
+const PEER_LAG_MS = 700;
+
+const ACCIDENTS = {
+  reboot: (appliance) => appliance.reboot(),
+  expireTokens: (appliance) => appliance.expireTokens(),
+  wipe(appliance) {
+    appliance.wipe();
+    seedForeigners(appliance);
+  },
+  /** Someone reads a tenant, empties a pool and posts it back. */
+  overwrite(appliance) {
+    const tenant = appliance.stored('t0');
+    if (!tenant || appliance.busy) return;
+    tenant.app.api.members = [];
+    appliance.declare({ t0: tenant });
+  },
+};
+
+class Run {
+  api = new MemoryApi();
+  world = new World(this.api.store);
+  devices;
+  agents;
+  #gate;
+  #safeties;
+  #violations = [];
+  /** A cancelled task changes the device but not the stored copy, so only the process that posted it can repair it. */
+  #cancellations = false;
+
+  constructor({ costs, appliances, agents, gate }) {
+    this.#gate = gate;
+    const costsOf = (index) => ({ ...costs, requestMs: (costs.requestMs ?? 0) + index * PEER_LAG_MS });
+    this.devices = range(appliances).map((index) => new Device(`appliance ${index}`, costsOf(index)));
+    this.#safeties = this.devices.map((device) => new Safety(this.world, device, this.violate));
+    const settings = {
+      api: this.api,
+      appliances: this.devices.map(({ appliance }) => appliance),
+      options: { ...LIMITS, drain: true, readinessGate: gate },
+    };
+    this.agents = new Agents(agents, settings, this.violate);
+    guardGate(this, this.#safeties);
+  }
+
+  violate = (message) => this.#violations.push(`at ${performance.now()} ms, ${message}`);
+
+  /** Lets time pass, and fails if a rule was broken. */
+  async advance(ms) {
+    await vi.advanceTimersByTimeAsync(ms);
+    expect(this.#violations[0], 'a broken rule').toBeUndefined();
+  }
+
+  async establish() {
+    this.world.share('red', { withUsers: false });
+    this.world.edit('a', { tenants: ['t0', 't1'], version: 0 });
+    this.world.edit('b', { tenants: ['t2', 't3'], version: 0, uses: true });
+    this.world.edit('c', { tenants: ['t4'], version: 0 });
+    await this.advance(60_000);
+    for (const device of this.devices) expect(device.tenants()).toEqual(TENANTS);
+  }
+
+  async take(step) {
+    const index = step.on % this.devices.length;
+    this.#actions[step.type](step, this.devices[index], this.#safeties[index]);
+    await this.advance(step.thenMs);
+  }
+
+  #actions = {
+    edit: ({ name, content }) => {
+      this.world.edit(name, content);
+      for (const safety of this.#safeties) safety.edited();
+    },
+    place: ({ address, pod }) =>
+      this.world.place(address, pod?.state === 'gated' && !this.#gate ? { ...pod, state: 'ready' } : pod),
+    share: ({ name, withUsers }) => this.world.share(name, { withUsers }),
+    unshare: () => this.world.unshare(),
+    /** Every ConfigMap but Common's is deleted at once. */
+    prune: () => {
+      const declared = TENANTS.filter((tenant) => this.world.declares(tenant));
+      for (const name of CONFIG_MAPS) this.world.edit(name, undefined);
+      for (const safety of this.#safeties) safety.pruned(declared);
+    },
+    applianceFault: ({ name, times }, { appliance }) => {
+      this.#cancellations ||= name === 'task-cancelled';
+      appliance.inject(name === 'task-cancelled' ? { name, applied: 1 } : name, { times });
+    },
+    outage: (_, { appliance }) => appliance.inject('down', { times: Infinity }),
+    trouble: ({ tenant, kind }, { appliance }) => appliance.inject({ ...TROUBLES[kind], tenant }, { times: Infinity }),
+    heal: () => this.devices.forEach(({ appliance }) => appliance.clearFaults()),
+    apiFault: ({ status, only, forMs }) => {
+      const until = performance.now() + forMs;
+      const strikes = (namespace) => performance.now() < until && (only ?? namespace) === namespace;
+      if (status === 410) this.api.store.compact();
+      else this.api.fault = (namespace) => (strikes(namespace) ? status : undefined);
+      this.api.cutWatches();
+    },
+    restart: () => this.#cancellations || this.agents.restart(),
+    handOver: ({ gapMs }) => this.#cancellations || this.agents.handOver(gapMs),
+    accident: ({ kind }, device, safety) => {
+      device.tamper(ACCIDENTS[kind]);
+      if (kind === 'reboot' || kind === 'wipe') safety.reverted();
+    },
+  };
+}
+
+/** Calls `play` with a run on fake time, and ends that run afterwards. */
+export async function withRun(setup, play) {
+  const restore = fakeTimeAndChance(setup.seed);
+  const run = new Run(setup);
+  try {
+    if (setup.established) await run.establish();
+    await play(run);
+  } finally {
+    run.agents.crash();
+    restore();
+  }
+}

@@ -1,0 +1,121 @@
+// What must never happen. The rules watch the device itself, so they hold however an agent writes to it.
+import { FOREIGN } from './foreigners.ts';
+import { poolPath, POOLS, TENANTS } from './world.ts';
+
+/** The agents' settings that the rules depend on. Two deletions at most let five tenants reach the hold. */
+export const LIMITS = { deleteDelayMs: 10_000, maxDeletions: 2, gateTimeoutMs: 60_000 };
+
+/** How far an agent may be behind without knowing: a watch that was cut looks healthy until its first retry. */
+const LAG_MS = 250;
+
+/** The rules for one device. */
+export class Safety {
+  #world;
+  #device;
+  #violate;
+  /** Pool path to the addresses that it has enabled. */
+  #enabled = new Map();
+  /** Members, as `path address`, that someone else removed. An agent cannot know of that at once. */
+  #stolen = new Set();
+  /** Tenants that vanished in a mass deletion. */
+  #spared = new Set();
+  #hasCommon = false;
+  /** A write is judged by what was true when it began: nobody can call it back. */
+  #write = { beganAt: 0, deletable: [] };
+
+  constructor(world, device, violate) {
+    this.#world = world;
+    this.#device = device;
+    this.#violate = (message) => violate(`${device.name}: ${message}`);
+    device.onWriteBegun = () => {
+      this.#write = { beganAt: performance.now(), deletable: TENANTS.filter((tenant) => this.#mayDelete(tenant)) };
+    };
+    device.appliance.onApply((tenant) => this.#applied(tenant));
+  }
+
+  /** Every ConfigMap has just been deleted. If that is a mass deletion on this device, none of `declared` may go. */
+  pruned(declared) {
+    const { appliance } = this.#device;
+    const doomed = (tenant) => appliance.busy && this.#write.deletable.includes(tenant);
+    const present = this.#device.tenants();
+    const vanished = declared.filter(
+      (tenant) => present.includes(tenant) && appliance.stored(tenant) && !doomed(tenant),
+    );
+    const owned = present.length + Number(this.#hasCommon);
+    if (vanished.length <= LIMITS.maxDeletions || vanished.length <= owned / 2) return;
+    for (const tenant of vanished) this.#spared.add(tenant);
+  }
+
+  /** A partial restore may leave too few for a mass deletion, but does not lift a hold that the markers record. */
+  edited() {
+    const stays = (tenant) => !this.#world.declares(tenant) && this.#device.holdsDeletionOf(tenant);
+    this.#spared = new Set([...this.#spared].filter(stays));
+  }
+
+  /** The device has lost tenants or markers, and with them the evidence of a mass deletion. */
+  reverted() {
+    this.#spared.clear();
+  }
+
+  /** Whether the device has the pod enabled, or had until someone else removed it. */
+  took({ tenant, pool, address }) {
+    const path = poolPath(tenant, pool);
+    return this.#enabled.get(path)?.includes(address) || this.#stolen.has(`${path} ${address}`);
+  }
+
+  #mayDelete(tenant) {
+    if (this.#world.emptied.has(tenant)) return true;
+    const undeclaredForMs = this.#world.undeclaredForMs(tenant, performance.now() - LAG_MS);
+    return undeclaredForMs >= LIMITS.deleteDelayMs && !this.#spared.has(tenant);
+  }
+
+  #applied(tenant) {
+    const { appliance, tampering } = this.#device;
+    const exists = appliance.tenants().includes(tenant);
+    const lost = TENANTS.includes(tenant) ? POOLS.flatMap((pool) => this.#lostPods(tenant, pool)) : [];
+    if (tenant === 'Common') this.#hasCommon = exists;
+    if (tampering) return;
+    if (FOREIGN.includes(tenant)) this.#violate(`the foreign tenant ${tenant} was changed`);
+    else if (exists) for (const { address } of lost) this.#violate(`${tenant} lost the live member ${address}`);
+    else if (!this.#write.deletable.includes(tenant)) {
+      const why = this.#spared.has(tenant) ? 'in a mass deletion' : 'while declared, or within the delay';
+      this.#violate(`${tenant} was deleted ${why}`);
+    }
+  }
+
+  /** Notes what a pool has now, and returns the live pods that it no longer has enabled. */
+  #lostPods(tenant, pool) {
+    const { appliance, tampering } = this.#device;
+    const path = poolPath(tenant, pool);
+    const enabled = appliance
+      .members(path)
+      .flatMap(({ address, adminState }) => (adminState === 'enable' ? address : []));
+    const gone = (this.#enabled.get(path) ?? []).filter((address) => !enabled.includes(address));
+    this.#enabled.set(path, enabled);
+    for (const address of enabled) this.#stolen.delete(`${path} ${address}`);
+    if (tampering) for (const address of gone) this.#stolen.add(`${path} ${address}`);
+    const isLive = ({ state, since }) => state !== 'terminating' && since < this.#write.beganAt - LAG_MS;
+    return this.#world.podsIn(tenant, pool).filter((pod) => gone.includes(pod.address) && isLive(pod));
+  }
+}
+
+/** A gate opens only when some device has the pod, and every one that answers. */
+export function guardGate({ world, devices, agents, violate }, safeties) {
+  world.onGateOpened = (pod, reason) => {
+    const { tenant, address } = pod;
+    const declared = world.declaresSoundly(tenant, performance.now() - LAG_MS - 1);
+    if (reason === 'NotInAnyPool') {
+      if (declared) violate(`the gate of ${address} opened as if ${tenant} had no pool for it`);
+      return;
+    }
+    const isExcused = (device) =>
+      agents.silenceMs(device.appliance, tenant) >= LIMITS.gateTimeoutMs ||
+      (!declared && !device.tenants().includes(tenant));
+    const lacking = devices.filter((_, index) => !safeties[index].took(pod));
+    if (lacking.length === devices.length || !lacking.every(isExcused)) {
+      violate(
+        `the gate of ${address} opened before ${lacking.map(({ name }) => name).join(' and ')} had it in ${tenant}`,
+      );
+    }
+  };
+}

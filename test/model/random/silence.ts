@@ -1,0 +1,62 @@
+// For how long one appliance has owed one agent an answer, judged from the requests and replies between them.
+import { TENANTS } from './world.ts';
+
+/** An agent may act on a silence in the moment in which it ends. */
+const GRACE_MS = 1000;
+const ANYTHING = '';
+
+const isPost = ({ method, path }) => method === 'POST' && path.includes('/declare');
+const isPoll = ({ path }) => path.includes('/appsvcs/task/');
+
+/** Whether a reply, to a post or to a poll of its task, says what became of the post. */
+function hasResult(request, { status, body }) {
+  if (body.includes('null exception')) return false;
+  if (isPost(request)) return [200, 207, 422].includes(status);
+  return isPoll(request) && status === 200 && [200, 422].includes(JSON.parse(body).results[0].code);
+}
+
+export class Silence {
+  #appliance;
+  /** The latest spell without an answer, as `{ from, to }`: for each tenant's posts, and for ANYTHING. */
+  #spells = new Map();
+  /** The tenants of the last post. */
+  #posted = [];
+
+  constructor(appliance) {
+    this.#appliance = appliance;
+  }
+
+  /** For how long an answer has been owed, to anything at all or to the posts of this tenant. */
+  lengthMs(tenant) {
+    const now = performance.now();
+    const lasting = this.#spellsOf([ANYTHING, tenant]).filter(({ to }) => now - to <= GRACE_MS);
+    return Math.max(0, ...lasting.map(({ from }) => now - from));
+  }
+
+  asked(request) {
+    if (isPost(request)) this.#posted = TENANTS.filter((tenant) => request.body.includes(`"${tenant}":`));
+    for (const key of [ANYTHING, ...(isPost(request) ? this.#posted : [])]) {
+      if (this.#spells.get(key)?.to !== Infinity) this.#spells.set(key, { from: performance.now(), to: Infinity });
+    }
+  }
+
+  answered(request, reply) {
+    if (hasResult(request, reply)) this.#end([ANYTHING, ...this.#posted]);
+    else if (reply.status < 300 && !isPost(request) && !isPoll(request) && this.#works()) {
+      this.#end([ANYTHING]);
+    }
+  }
+
+  /** An appliance that takes no posts is not back merely because it can be read. */
+  #works() {
+    return this.#appliance.pendingFaults().every(({ tenant }) => tenant !== undefined);
+  }
+
+  #spellsOf(keys) {
+    return keys.flatMap((key) => this.#spells.get(key) ?? []);
+  }
+
+  #end(keys) {
+    for (const spell of this.#spellsOf(keys)) spell.to = Math.min(spell.to, performance.now());
+  }
+}

@@ -1,0 +1,82 @@
+// The random input: a setup, and steps that `Run` takes one by one. Each step is followed by `thenMs` of fake time.
+import fc from 'fast-check';
+import { FAULT_NAMES } from '../../../src/sim/appliance.ts';
+import { FOREIGN } from './foreigners.ts';
+import { CONFIG_MAPS, POOLS, TENANTS } from './world.ts';
+
+/** Few, so that pods often reuse an address that another tenant still has. */
+const ADDRESSES = ['10.1.0.1', '10.1.0.2', '10.1.0.3', '10.1.0.4', '10.1.0.5', '10.1.0.6'];
+
+/** Lasting faults that meet only the posts of one tenant. */
+export const TROUBLES = {
+  refused: { name: 'invalid-unnamed' },
+  failing: { name: 'tenant-failed' },
+  crashing: { name: 'validator-crash' },
+  hanging: { name: 'hang-before' },
+  stuck: { name: 'task-stuck' },
+  slow: { name: 'tenant-slow', ms: 40_000 },
+};
+
+const oneOf = (values) => fc.constantFrom(...values);
+const record = (fields) => fc.record(fields, { noNullPrototype: true });
+const step = (weight, type, fields = {}) => ({
+  weight,
+  arbitrary: record({ type: fc.constant(type), ...fields, thenMs: oneOf([0, 0, 300, 1100, 4000, 12_000, 70_000]) }),
+});
+const stepsOf = (...kinds) => fc.array(fc.oneof(...kinds), { minLength: 5, maxLength: 40, size: 'max' });
+
+/** Which appliance of a pair. A single one takes both. */
+const on = fc.nat(1);
+
+const content = record({
+  tenants: fc.uniqueArray(oneOf([...TENANTS, ...TENANTS, ...TENANTS, ...FOREIGN]), { minLength: 1, maxLength: 4 }),
+  version: fc.nat(2),
+  flaw: oneOf([undefined, undefined, undefined, 'syntax', 'shape', 'rejected']),
+  uses: oneOf([false, false, true]),
+});
+
+const placement = record({
+  tenant: oneOf(TENANTS),
+  pool: oneOf(POOLS),
+  state: oneOf(['ready', 'gated', 'gated', 'terminating']),
+});
+
+export const setups = record({
+  costs: oneOf([
+    {},
+    { requestMs: 500, tenantMs: 500, saveMs: 1000, latencyMs: 200 },
+    { requestMs: 3000, syncLimitMs: 1000 },
+  ]),
+  appliances: oneOf([1, 2]),
+  agents: oneOf([1, 2]),
+  /** Without the gate, pods that would be gated are ready at once. */
+  gate: oneOf([false, true, true]),
+  /** Whether every tenant is on the appliances before the first step. */
+  established: fc.boolean(),
+  /** Decides the agents' jitter. */
+  seed: fc.noShrink(fc.nat()),
+});
+
+export const anySteps = stepsOf(
+  step(10, 'edit', { name: oneOf(CONFIG_MAPS), content: fc.option(content, { freq: 5, nil: undefined }) }),
+  step(18, 'place', { address: oneOf(ADDRESSES), pod: fc.option(placement, { freq: 5, nil: undefined }) }),
+  step(3, 'share', { name: oneOf(['red', 'blue']), withUsers: oneOf([true, true, false]) }),
+  step(1, 'unshare'),
+  step(2, 'prune'),
+  step(5, 'applianceFault', {
+    on,
+    name: oneOf(FAULT_NAMES.filter((name) => name !== 'tenant-slow')),
+    times: oneOf([1, 1, 3]),
+  }),
+  step(1, 'outage', { on }),
+  step(3, 'trouble', { on, tenant: oneOf(TENANTS), kind: oneOf(Object.keys(TROUBLES)) }),
+  step(2, 'heal'),
+  step(4, 'apiFault', {
+    status: oneOf([0, 401, 403, 410, 429, 500]),
+    only: oneOf([undefined, 'hub', 't0']),
+    forMs: oneOf([100, 5000, 40_000]),
+  }),
+  step(3, 'restart'),
+  step(3, 'handOver', { gapMs: oneOf([0, 5000]) }),
+  step(2, 'accident', { on, kind: oneOf(['reboot', 'wipe', 'expireTokens', 'overwrite']) }),
+);

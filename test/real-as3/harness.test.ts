@@ -1,4 +1,4 @@
-// The harness itself: its check of the checkout, its sandbox, and what the stub device does beside running scripts.
+// What has no counterpart in the simulator: the check of the checkout, the sandbox, AS3's scripts and iControl REST.
 import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -8,7 +8,7 @@ import { scratchFolder } from '../support/stage.ts';
 import { DECLARE } from '../unit/sim/support.ts';
 import { startRealAs3 } from './bigip.ts';
 import { as3Missing, checkout } from './checkout.ts';
-import { app, at, DRAINED, member, post, tenant, web } from './sequences/steps.ts';
+import { app, at, DRAINED, member, pool, post, SHARED, tenant, web } from './sequences/steps.ts';
 
 describe('AS3_DIR', () => {
   const sources = (version) => ({ 'src/nodejs/restWorker.js': '', 'package.json': JSON.stringify({ version }) });
@@ -87,6 +87,15 @@ describe.skipIf(as3Missing)('real AS3 on the stub device', () => {
       [`DELETE ${MEMBERS}/~T~10.0.0.9:80`],
     );
     expect([status, live()]).toEqual([404, ['/T/10.0.0.1:80']]);
+  });
+
+  it('miscounts a shared node that a tenant drops from two pools at once, and then refuses its next user', async () => {
+    const using = (...addresses) => app({ one: pool(member(addresses, SHARED)), two: pool(member(addresses, SHARED)) });
+    await declare(using('10.0.0.1'));
+    const { line, body } = post({ T: using(), U: at('10.0.0.1', SHARED) });
+    expect((await bigip.call(line, body)).status).toBe(200);
+    expect(await declare(using('10.0.0.1'))).toBe('declaration failed');
+    expect(bigip.device.scripts.at(-1).errors).toContainEqual(expect.stringContaining('already exists'));
   });
 
   it('keeps the stored copy over a restart of AS3', async () => {

@@ -7,6 +7,8 @@ export const LIMITS = { deleteDelayMs: 10_000, maxDeletions: 2, gateTimeoutMs: 6
 
 /** How far an agent may be behind without knowing: a watch that was cut looks healthy until its first retry. */
 const LAG_MS = 250;
+/** An agent may count a silence from the login and the reads that led up to the unanswered request. */
+const PREAMBLE_MS = 2000;
 
 /** The rules for one device. */
 export class Safety {
@@ -108,8 +110,10 @@ export function guardGate({ world, devices, agents, violate }, safeties) {
       if (declared) violate(`the gate of ${address} opened as if ${tenant} had no pool for it`);
       return;
     }
+    const mayBeDeleting = world.undeclaredForMs(tenant, performance.now() - LAG_MS) >= LIMITS.deleteDelayMs;
     const isExcused = (device) =>
-      agents.silenceMs(device.appliance, tenant) >= LIMITS.gateTimeoutMs ||
+      agents.silenceMs(device.appliance, tenant) >= LIMITS.gateTimeoutMs - PREAMBLE_MS ||
+      mayBeDeleting ||
       (!declared && !device.tenants().includes(tenant));
     const lacking = devices.filter((_, index) => !safeties[index].took(pod));
     if (lacking.length === devices.length || !lacking.every(isExcused)) {

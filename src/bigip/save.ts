@@ -11,7 +11,6 @@ const FIRST_POLL_MS = 250;
 const SLOWEST_POLL_MS = 5000;
 /** Far beyond any save that is still making progress. */
 const DEADLINE_MS = 10 * 60_000;
-const NEVER = new AbortController().signal;
 
 const failure = (message: string): ApplianceFault => new ApplianceFault('unavailable', message);
 const says = (reply: Reply | undefined, words: string): boolean =>
@@ -23,7 +22,7 @@ async function poll(forMs: number, ask: () => Promise<Reply | undefined>): Promi
   for (let waitMs = FIRST_POLL_MS; ; waitMs = Math.min(2 * waitMs, SLOWEST_POLL_MS)) {
     const answer = await ask();
     if (answer || performance.now() > deadline) return answer;
-    await sleep(waitMs, NEVER);
+    await sleep(waitMs);
   }
 }
 

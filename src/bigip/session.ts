@@ -15,7 +15,6 @@ const NEW_TOKEN_POLL_MS = 250;
 /** A request waits this long for that, and later ones go on trying the token, since a new one would start over. */
 const NEW_TOKEN_WAIT_MS = 5000;
 const NEW_TOKEN_KEPT_MS = 30_000;
-const NEVER = new AbortController().signal;
 
 interface Token {
   value: string;
@@ -63,7 +62,7 @@ export class Session {
         return { status, json: parseObject(text) };
       }
       const ageMs = token.accepted ? Infinity : performance.now() - token.receivedAt;
-      if (ageMs < NEW_TOKEN_WAIT_MS) await sleep(NEW_TOKEN_POLL_MS, NEVER);
+      if (ageMs < NEW_TOKEN_WAIT_MS) await sleep(NEW_TOKEN_POLL_MS);
       else if (ageMs < NEW_TOKEN_KEPT_MS || replaced) break;
       else {
         // Tokens vanish when the appliance restarts, and spurious 401s occur: log in again, once.

@@ -33,8 +33,8 @@ export async function demo(readAgentFlags: (argv: string[]) => AgentFlags): Prom
     '--http-listen-address=127.0.0.1:0',
   ]);
   const config = readConfig(flags, { BIGIP_USERNAME: 'admin', BIGIP_PASSWORD: 'admin' });
-  const access = { server, proxy: undefined, tls: {}, headers: {} };
-  const login = { access: () => Promise.resolve(access), invalidate: () => false, namespace: 'hub' };
+  const access = { route: { server, proxy: undefined, tls: {} }, headers: {} };
+  const login = { access: () => Promise.resolve(access), invalidate: () => undefined, namespace: 'hub' };
   const stop = new AbortController();
   const agent = runAgent(config, login, createLogger('warn'), stop.signal);
 

@@ -1,17 +1,21 @@
 // Requests to the API server: over shared HTTP/2 connections where it offers them, with typed errors.
 import { once } from 'node:events';
 import type { IncomingHttpHeaders } from 'node:http';
+import type { Http2Session } from 'node:http2';
 import type { Readable } from 'node:stream';
-import { Agent, ProxyAgent, type Dispatcher } from 'undici';
+import { isDeepStrictEqual } from 'node:util';
+import { Agent } from 'undici';
 import { parseObject, type JsonObject } from '../core/json.ts';
 import type { Problem } from '../core/problem.ts';
 import { messageOf } from '../util/text.ts';
-import type { KubeAccess, KubeCredentials } from './credentials.ts';
-import { CONNECT_TIMEOUT_MS, Http2Pool, type Http2Options } from './http2-pool.ts';
+import { CredentialsError, type KubeAccess, type KubeCredentials, type Route } from './credentials.ts';
+import { dial, ProxyError } from './dial.ts';
+import { Http2Pool, type Http2Options } from './http2-pool.ts';
 
+/** Just past the API server's own limit for a list, all of which may pass before the headers. */
+const LIST_TIMEOUT_MS = 65_000;
+/** Any other answer is small, and a late one holds up the readiness gate or Events. */
 const HEADERS_TIMEOUT_MS = 30_000;
-/** The API server's own limit for a request that is not a watch. */
-const REQUEST_TIMEOUT_MS = 60_000;
 /** A page of the largest objects there can be is about a third of this. */
 export const MAX_REPLY_BYTES = 256 * 1024 * 1024;
 
@@ -25,7 +29,10 @@ export interface ApiRequest {
 }
 
 export interface Api {
-  /** The body of a successful reply as it arrives. Throws an ApiError for any other. */
+  /**
+   * The body of a successful reply as it arrives. Throws an ApiError for any other.
+   * A watch that ends without an error leaves its connection in place, so the next one reaches the same server.
+   */
   stream(request: ApiRequest): Promise<AsyncIterable<Buffer>>;
 }
 
@@ -49,9 +56,14 @@ export function problemFrom(error: unknown, needs: string): Problem {
   if (statusOf(error) === 403) {
     return { reason: 'Forbidden', message: `RBAC forbids it: grant hubsync's account ${needs}` };
   }
-  const fix =
-    statusOf(error) === 401 ? "check hubsync's credentials" : 'check the API server, the network and any --kubeconfig';
-  return { reason: 'ApiServerUnavailable', message: `the API server fails (${messageOf(error)}); ${fix}` };
+  return { reason: 'ApiServerUnavailable', message: describeFailure(error) };
+}
+
+function describeFailure(error: unknown): string {
+  if (error instanceof CredentialsError) return `hubsync cannot get its Kubernetes credentials: ${error.message}`;
+  if (error instanceof ProxyError) return `${error.message}; check it, or exempt the API server with NO_PROXY`;
+  if (statusOf(error) === 401) return `hubsync's Kubernetes credentials are refused (${messageOf(error)}); check them`;
+  return `the API server fails (${messageOf(error)}); check the API server, the network and any --kubeconfig`;
 }
 
 export function pathTo(prefix: string, namespace: string, plural: string, name?: string): string {
@@ -88,13 +100,42 @@ interface Reply {
   status: number;
   headers: IncomingHttpHeaders;
   body: Readable;
+  session?: Http2Session | undefined;
+}
+
+/** Node ends the streams of a lost connection as if they were complete, and fails one that a front has merely reset. */
+async function* watchOn(session: Http2Session, stream: Readable): AsyncGenerator<Buffer> {
+  try {
+    yield* stream;
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code !== 'ERR_HTTP2_STREAM_ERROR' && code !== 'ERR_STREAM_PREMATURE_CLOSE') throw error;
+  }
+  if (session.closed || session.destroyed) throw new Error('the connection closed');
+}
+
+function isSameRoute(a: Route, b: Route | undefined): boolean {
+  return a.server.href === b?.server.href && a.proxy?.href === b.proxy?.href && isDeepStrictEqual(a.tls, b.tls);
+}
+
+function http1Agent(route: Route): Agent {
+  return new Agent({
+    connect: (_, callback) => {
+      dial(route, ['http/1.1']).then(
+        (socket) => callback(null, socket),
+        (error: unknown) => callback(error as Error, null),
+      );
+    },
+  });
 }
 
 export class HttpApi implements Api {
   readonly #credentials: Pick<KubeCredentials, 'access' | 'invalidate'>;
   readonly #options: ApiOptions;
   readonly #http2: Http2Pool;
-  #http1: Dispatcher | undefined;
+  #http1: Agent | undefined;
+  /** What the open connections were made with. */
+  #route: Route | undefined;
 
   constructor(credentials: Pick<KubeCredentials, 'access' | 'invalidate'>, options: ApiOptions) {
     this.#credentials = credentials;
@@ -109,15 +150,14 @@ export class HttpApi implements Api {
     } finally {
       this.#options.onRequest?.(request.verb, reply?.status ?? 0, request.path);
     }
-    const { status, headers, body } = reply;
+    const { status, headers, body, session } = reply;
     const deadline = setTimeout(
       () => body.destroy(new Error('the reply timed out')),
-      request.timeoutMs ?? REQUEST_TIMEOUT_MS,
+      request.timeoutMs ?? LIST_TIMEOUT_MS,
     );
     body.once('close', () => clearTimeout(deadline));
-    if (status < 300) return body;
-    // A client certificate belongs to its connections, so they go too.
-    if (status === 401 && this.#credentials.invalidate()) this.close();
+    if (status < 300) return session && request.verb === 'watch' ? watchOn(session, body) : body;
+    if (status === 401) this.#credentials.invalidate();
     throw new ApiError(status, parseObject(await readAll(body))?.message, Number(headers['retry-after']));
   }
 
@@ -129,21 +169,23 @@ export class HttpApi implements Api {
   }
 
   async #send(access: KubeAccess, { verb, path: relative, body: json, signal, timeoutMs }: ApiRequest): Promise<Reply> {
-    const { server, tls, proxy } = access;
+    const { route } = access;
+    const { server } = route;
+    // An authority or a client certificate belongs to its connections, so when it rotates they go too.
+    if (route !== this.#route && !isSameRoute(route, this.#route)) this.close();
+    this.#route = route;
     const [method, path] = [METHODS[verb], server.pathname.replace(/\/$/, '') + relative];
     const body = json && JSON.stringify(json);
-    const headers: Record<string, string> = { ...access.headers, accept: 'application/json', 'user-agent': 'hubsync' };
+    const headers: KubeAccess['headers'] = { ...access.headers, accept: 'application/json', 'user-agent': 'hubsync' };
     if (body) {
       headers['content-type'] = verb === 'patch' ? 'application/strategic-merge-patch+json' : 'application/json';
     }
-    const headersTimeout = Math.min(HEADERS_TIMEOUT_MS, timeoutMs ?? Infinity);
+    const headersTimeout = Math.min(verb === 'list' ? LIST_TIMEOUT_MS : HEADERS_TIMEOUT_MS, timeoutMs ?? Infinity);
 
-    const direct = this.#options.http2 && server.protocol === 'https:' && !proxy;
-    const stream = direct && (await this.#http2.request(access, { ...headers, ':method': method, ':path': path }));
+    const shared = this.#options.http2 && server.protocol === 'https:';
+    const stream = shared && (await this.#http2.request(route, { ...headers, ':method': method, ':path': path }));
     if (!stream) {
-      const connect = { ...tls, timeout: CONNECT_TIMEOUT_MS };
-      this.#http1 ??= proxy ? new ProxyAgent({ uri: proxy, requestTls: connect }) : new Agent({ connect });
-      const reply = await this.#http1.request({
+      const reply = await (this.#http1 ??= http1Agent(route)).request({
         origin: server.origin,
         path,
         method,
@@ -156,6 +198,7 @@ export class HttpApi implements Api {
       return { status: reply.statusCode, headers: reply.headers, body: reply.body };
     }
 
+    const { session } = stream;
     const cancel = (): void => void stream.destroy(new Error('the request was cancelled'));
     const timeout = setTimeout(() => stream.destroy(new Error('the request timed out')), headersTimeout);
     const closed = (): boolean => stream.emit('error', new Error('the connection closed'));
@@ -167,7 +210,7 @@ export class HttpApi implements Api {
       if (signal?.aborted) cancel();
       else stream.end(body);
       const [received] = (await response) as [IncomingHttpHeaders];
-      return { status: Number(received[':status']), headers: received, body: stream };
+      return { status: Number(received[':status']), headers: received, body: stream, session };
     } finally {
       clearTimeout(timeout);
       stream.off('close', closed);

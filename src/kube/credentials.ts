@@ -1,89 +1,149 @@
-// The API server's address, TLS options and authorization header, from a kubeconfig or the pod's service account.
-import { existsSync } from 'node:fs';
-import type { RequestOptions } from 'node:https';
-import { homedir } from 'node:os';
-import { join } from 'node:path';
+// How to reach the API server and who to be there, kept current as files rotate and credentials expire.
+import { readFileSync } from 'node:fs';
 import type { ConnectionOptions } from 'node:tls';
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { child, listOf, type JsonObject } from '../core/json.ts';
 import { messageOf } from '../util/text.ts';
+import { authProvider } from './auth-provider.ts';
+import { execPlugin, type Issuer, type Identity } from './exec-plugin.ts';
+import { loadContext, podContext, textOf, type KubeContext } from './kubeconfig.ts';
+import { proxyFor } from './proxy.ts';
 
-export interface KubeAccess {
+/** All that a connection is tied to. */
+export interface Route {
   server: URL;
-  proxy: string | undefined;
+  proxy: URL | undefined;
   tls: ConnectionOptions;
-  headers: Record<string, string>;
 }
 
-/** Asking KubeConfig reads files, so its answer is kept for a while. Tokens rotate long before they expire. */
-const REFRESH_MS = 30_000;
-/** After a 401 every watch asks for new credentials at once. */
-const MIN_RELOAD_MS = 1000;
+export interface KubeAccess {
+  route: Route;
+  headers: Record<string, string | string[]>;
+}
+
+/** The fault is on this side: no request was made. */
+export class CredentialsError extends Error {}
+
+/** Files are read again this often while requests are made, so a rotated authority or token needs no restart. */
+const REFRESH_MS = 10_000;
+/** After a 401 or a failure, every watch asks for new credentials at once. */
+const MIN_REFRESH_MS = 1000;
 
 export class KubeCredentials {
-  readonly #file: string | undefined;
-  readonly #inCluster: boolean;
-  #config: KubeConfig | undefined;
+  readonly #load: (name?: string) => KubeContext;
+  readonly #environment: NodeJS.ProcessEnv;
+  #context: KubeContext;
   #access: Promise<KubeAccess> | undefined;
-  #readAt = 0;
+  /** Both are infinite while a reading is under way. */
+  #readAt = Infinity;
+  #staleAt = 0;
+  /** The plugin, which keeps what it last gave, and the entries that it was made from. */
+  #plugin: { entries: string; issue: Issuer } | undefined;
 
   /** Throws if there is no usable configuration. */
-  constructor(file: string | undefined, runningInCluster: boolean) {
-    this.#file = file;
-    this.#inCluster = runningInCluster && process.env.KUBERNETES_SERVICE_HOST !== undefined;
-    this.#config = this.#load();
+  constructor(file: string | undefined, runningInCluster: boolean, environment = process.env) {
+    const inPod = !file && runningInCluster && environment.KUBERNETES_SERVICE_HOST;
+    this.#load = (name) => (inPod ? podContext(environment) : loadContext(file, environment, name));
+    this.#environment = environment;
+    this.#context = this.#load();
+    this.#addresses();
   }
 
-  /** The namespace of the current context, which in a pod is its own. */
+  /** The namespace of the context, which in a pod is its own. */
   get namespace(): string {
-    const config = (this.#config ??= this.#load());
-    return config.getContextObject(config.getCurrentContext())?.namespace?.trim() ?? 'default';
+    return this.#context.namespace;
   }
 
   access(): Promise<KubeAccess> {
-    if (!this.#access || performance.now() - this.#readAt > REFRESH_MS) {
-      this.#readAt = performance.now();
-      this.#access = this.#read();
-      this.#access.catch(() => (this.#access = undefined));
+    if (this.#access && performance.now() < this.#staleAt) return this.#access;
+    this.#readAt = this.#staleAt = Infinity;
+    const keepFor = (ms: number): void => void (this.#staleAt = (this.#readAt = performance.now()) + ms);
+    return (this.#access = this.#read().then(
+      ({ expiresAt, ...access }) => {
+        keepFor(Math.max(MIN_REFRESH_MS, Math.min(REFRESH_MS, expiresAt - Date.now())));
+        return access;
+      },
+      (error: unknown) => {
+        keepFor(MIN_REFRESH_MS);
+        throw new CredentialsError(messageOf(error));
+      },
+    ));
+  }
+
+  /** Call after a 401. */
+  invalidate(): void {
+    if (performance.now() - this.#readAt < MIN_REFRESH_MS) return;
+    this.#staleAt = 0;
+    this.#plugin = undefined;
+  }
+
+  #addresses(): Omit<Route, 'tls'> {
+    const { name, cluster } = this.#context;
+    const server = URL.parse(textOf(cluster.server) ?? '');
+    if (!server || !/^https?:$/.test(server.protocol)) {
+      throw new Error(`the server of the context ${name} in --kubeconfig or KUBECONFIG must be an https:// address`);
     }
-    return this.#access;
+    return { server, proxy: proxyFor(server, textOf(cluster['proxy-url']), this.#environment) };
   }
 
-  /** KubeConfig caches tokens and does not hear of a 401, so it is replaced. Returns whether it was. */
-  invalidate(): boolean {
-    if (!this.#access || performance.now() - this.#readAt < MIN_RELOAD_MS) return false;
-    this.#config = this.#access = undefined;
-    return true;
-  }
-
-  #load(): KubeConfig {
-    const config = new KubeConfig();
+  async #read(): Promise<KubeAccess & { expiresAt: number }> {
     try {
-      if (this.#file) config.loadFromFile(this.#file);
-      else if (this.#inCluster) config.loadFromCluster();
-      // With nothing to load, loadFromDefault would settle for whatever listens on localhost:8080.
-      else if (process.env.KUBECONFIG || existsSync(join(homedir(), '.kube', 'config'))) config.loadFromDefault();
-    } catch (error) {
-      // After its first line, a YAML error quotes the file. For the same reason it is not passed on as a cause.
-      const [cause] = error instanceof TypeError ? ['it is empty or no kubeconfig'] : messageOf(error).split('\n');
-      // eslint-disable-next-line preserve-caught-error
-      throw new Error(`cannot read the file of --kubeconfig or KUBECONFIG: ${cause ?? ''}`);
+      // By name, so that `kubectl config use-context` cannot move a running agent to another cluster.
+      this.#context = this.#load(this.#context.name);
+    } catch {
+      // A half-written or removed file: what it held stays in use.
     }
-    if (!URL.canParse(config.getCurrentCluster()?.server ?? '')) {
-      throw new Error('no Kubernetes cluster is configured; pass --kubeconfig with a file that has a current context');
-    }
-    return config;
+    const { cluster } = this.#context;
+    const addresses = this.#addresses();
+    const insecure = cluster['insecure-skip-tls-verify'] === true;
+    // Credentials are not sent in the clear unless the kubeconfig asks for no security.
+    const user = addresses.server.protocol === 'https:' || insecure ? this.#context.user : {};
+    const ca = bytesOf(cluster, 'certificate-authority');
+    const { token, cert, key, expiresAt } = await this.#identity(user, ca);
+    const servername = textOf(cluster['tls-server-name']);
+    const tls = { ca, cert, key, rejectUnauthorized: !insecure, ...(servername && { servername }) };
+    return { route: { ...addresses, tls }, headers: headersOf(user, token), expiresAt };
   }
 
-  async #read(): Promise<KubeAccess> {
-    const config = (this.#config ??= this.#load());
-    const options: RequestOptions = {};
-    await config.applyToHTTPSOptions(options);
-    const { ca, cert, key, servername, rejectUnauthorized = true, auth } = options;
-    const given = Object.entries((options.headers ?? {}) as Record<string, string>);
-    const headers = Object.fromEntries(given.map(([name, value]) => [name.toLowerCase(), value.trim()]));
-    if (auth && !headers.authorization) headers.authorization = `Basic ${Buffer.from(auth).toString('base64')}`;
-    const { server = '', proxyUrl } = config.getCurrentCluster() ?? {};
-    const tls = { ca, cert, key, rejectUnauthorized, ...(servername && { servername }) };
-    return { server: new URL(server), proxy: proxyUrl, tls, headers };
+  /** As in client-go, a plugin runs only for a user without credentials of its own. */
+  async #identity(user: JsonObject, ca: Buffer | undefined): Promise<Identity> {
+    const [cert, key] = ['client-certificate', 'client-key'].map((name) => bytesOf(user, name)?.toString());
+    const file = textOf(user.tokenFile);
+    const token = (file ? readFileSync(file, 'utf8') : textOf(user.token))?.trim();
+    const own = { token, cert, key, expiresAt: Infinity };
+    const entries = JSON.stringify(this.#context);
+    if (this.#plugin?.entries !== entries) {
+      const [exec, provider] = [child(user, 'exec'), child(user, 'auth-provider')];
+      const needsExec = exec && !token && !cert && !user.username;
+      const issue = needsExec
+        ? execPlugin(exec, this.#context.cluster, ca)
+        : provider && !token && authProvider(provider);
+      this.#plugin = issue ? { entries, issue } : undefined;
+    }
+    return { ...own, ...(await this.#plugin?.issue()) };
   }
+}
+
+function bytesOf(entry: JsonObject, key: string): Buffer | undefined {
+  const [data, file] = [textOf(entry[`${key}-data`]), textOf(entry[key])];
+  if (data) return Buffer.from(data, 'base64');
+  return file ? readFileSync(file) : undefined;
+}
+
+function headersOf(user: JsonObject, token: string | undefined): KubeAccess['headers'] {
+  const [username, password = ''] = [textOf(user.username), textOf(user.password)];
+  const basic = username && `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
+  const extra = Object.entries(child(user, 'as-user-extra') ?? {});
+  const headers = {
+    authorization: token ? `Bearer ${token}` : basic,
+    'impersonate-user': user.as,
+    'impersonate-uid': user['as-uid'],
+    'impersonate-group': user['as-groups'],
+    ...Object.fromEntries(extra.map(([name, values]) => [`impersonate-extra-${encodeURIComponent(name)}`, values])),
+  };
+  return Object.fromEntries(
+    Object.entries(headers).flatMap(([name, value]) => {
+      const given = textOf(value) ?? listOf(value).flatMap((each) => textOf(each) ?? []);
+      return given.length > 0 ? [[name, given]] : [];
+    }),
+  );
 }

@@ -1,11 +1,9 @@
 // Shares a few HTTP/2 connections among thousands of watches, and drops those that freeze.
-import { once } from 'node:events';
 import { connect, type ClientHttp2Session, type ClientHttp2Stream, type OutgoingHttpHeaders } from 'node:http2';
-import { isIP } from 'node:net';
-import { connect as connectTls } from 'node:tls';
-import type { KubeAccess } from './credentials.ts';
+import type { TLSSocket } from 'node:tls';
+import type { Route } from './credentials.ts';
+import { CONNECT_TIMEOUT_MS, dial } from './dial.ts';
 
-export const CONNECT_TIMEOUT_MS = 10_000;
 /** A quiet watch sends nothing, so only pings show that a connection is frozen: within two intervals. */
 const PING_INTERVAL_MS = 15_000;
 /** The default of 64 KiB would make a large list wait for the network's round trip again and again. */
@@ -32,7 +30,7 @@ export class Http2Pool {
   }
 
   /** Undefined while the server speaks only HTTP/1.1. */
-  async request(access: KubeAccess, headers: OutgoingHttpHeaders): Promise<ClientHttp2Stream | undefined> {
+  async request(route: Route, headers: OutgoingHttpHeaders): Promise<ClientHttp2Stream | undefined> {
     for (;;) {
       for (const [session, streams] of this.#sessions) {
         if (session.closed || session.destroyed || streams >= (session.remoteSettings.maxConcurrentStreams ?? 100)) {
@@ -43,7 +41,7 @@ export class Http2Pool {
         return stream.once('close', () => this.#count(session, -1));
       }
       if (this.#declinedAt !== undefined && performance.now() - this.#declinedAt < RETRY_HTTP2_MS) return undefined;
-      await (this.#connecting ??= this.#connect(access).finally(() => (this.#connecting = undefined)));
+      await (this.#connecting ??= this.#connect(route).finally(() => (this.#connecting = undefined)));
     }
   }
 
@@ -57,45 +55,27 @@ export class Http2Pool {
     if (streams !== undefined) this.#sessions.set(session, streams + step);
   }
 
-  async #connect({ server, tls }: KubeAccess): Promise<void> {
-    const host = server.hostname.replace(/^\[|\]$/g, '');
-    const port = Number(server.port || 443);
-    const socket = connectTls({
-      host,
-      port,
-      servername: isIP(host) ? undefined : host,
-      ...tls,
-      ALPNProtocols: ['h2', 'http/1.1'],
-    });
-    let session: ClientHttp2Session | undefined;
-    const timeout = setTimeout(
-      () => (session ?? socket).destroy(new Error('connecting timed out')),
-      CONNECT_TIMEOUT_MS,
-    );
-    try {
-      await once(socket, 'secureConnect');
-      const offered = socket.alpnProtocol === 'h2';
-      if (offered !== (this.#declinedAt === undefined)) this.#options.onProtocol?.(offered);
-      this.#declinedAt = offered ? undefined : performance.now();
-      if (!offered) {
-        socket.destroy();
-        return;
-      }
-      const opened = connect(server.origin, {
-        createConnection: () => socket,
-        settings: { initialWindowSize: WINDOW_BYTES },
-      });
-      session = opened;
-      // Until the server's settings arrive, its stream limit is unknown.
-      await new Promise((resolve, reject) => {
-        opened.once('remoteSettings', resolve).on('error', reject);
-        opened.once('close', () => reject(new Error('the connection closed')));
-      });
-      opened.setLocalWindowSize(WINDOW_BYTES);
-      this.#supervise(opened, () => socket.destroy());
-    } finally {
-      clearTimeout(timeout);
+  async #connect(route: Route): Promise<void> {
+    const socket = (await dial(route, ['h2', 'http/1.1'])) as TLSSocket;
+    const offered = socket.alpnProtocol === 'h2';
+    if (offered !== (this.#declinedAt === undefined)) this.#options.onProtocol?.(offered);
+    this.#declinedAt = offered ? undefined : performance.now();
+    if (!offered) {
+      socket.destroy();
+      return;
     }
+    const session = connect(route.server.origin, {
+      createConnection: () => socket,
+      settings: { initialWindowSize: WINDOW_BYTES },
+    });
+    const timeout = setTimeout(() => session.destroy(new Error('connecting timed out')), CONNECT_TIMEOUT_MS);
+    // Until the server's settings arrive, its stream limit is unknown.
+    await new Promise((resolve, reject) => {
+      session.once('remoteSettings', resolve).on('error', reject);
+      session.once('close', () => reject(new Error('the connection closed')));
+    }).finally(() => clearTimeout(timeout));
+    session.setLocalWindowSize(WINDOW_BYTES);
+    this.#supervise(session, () => socket.destroy());
   }
 
   /** On GOAWAY Node closes the session gracefully by itself, so it takes no new streams while the old ones go on. */

@@ -1,4 +1,5 @@
 // Leader election on a Lease, with client-go's semantics and timings.
+import { isDeepStrictEqual } from 'node:util';
 import { child, type JsonObject } from '../core/json.ts';
 import type { Problem } from '../core/problem.ts';
 import type { Named } from '../core/records.ts';
@@ -25,8 +26,8 @@ export class LeaseElector implements Leadership {
   readonly #options: LeaseOptions;
   readonly #listeners: (() => void)[] = [];
   #lease: JsonObject | undefined;
-  /** When the lease last changed, by this process's clock: other clocks are never trusted. */
-  #observedAt = 0;
+  /** When nobody else can be writing any more, by this process's clock: other clocks are never trusted. */
+  #freeAt = 0;
   #validUntil = 0;
   #term = 0;
 
@@ -91,8 +92,8 @@ export class LeaseElector implements Leadership {
     const exists = await this.#read();
     const spec = child(this.#lease, 'spec') ?? {};
     const ours = spec.holderIdentity === identity;
-    const leftMs = this.#observedAt + Number(spec.leaseDurationSeconds ?? 0) * 1000 - performance.now();
-    if (!ours && spec.holderIdentity && leftMs > 0) {
+    const leftMs = this.#freeAt - performance.now();
+    if (leftMs > 0) {
       this.#validUntil = 0;
       return leftMs;
     }
@@ -127,9 +128,18 @@ export class LeaseElector implements Leadership {
       },
     );
     if (!lease) return false;
-    if (JSON.stringify(lease.spec) !== JSON.stringify(this.#lease?.spec)) this.#observedAt = performance.now();
+    const [spec, before] = [child(lease, 'spec') ?? {}, child(this.#lease, 'spec') ?? {}];
+    if (!isDeepStrictEqual(spec, before)) this.#freeAt = performance.now() + this.#secondsHeld(spec, before) * 1000;
     this.#lease = lease;
     return true;
+  }
+
+  /** For how long a Lease that has just changed may keep another process writing. */
+  #secondsHeld(spec: JsonObject, before: JsonObject): number {
+    // Restored from a backup: whoever it names, a later holder may not have noticed yet.
+    if (Number(spec.leaseTransitions) < Number(before.leaseTransitions)) return LEASE_SECONDS;
+    const anothers = spec.holderIdentity && spec.holderIdentity !== this.#options.identity;
+    return anothers ? Number(spec.leaseDurationSeconds ?? 0) : 0;
   }
 
   /** The resourceVersion in the metadata makes the write fail if anyone else wrote first. */

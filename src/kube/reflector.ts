@@ -1,12 +1,14 @@
-// Keeps a store in step with one collection: list, watch, resume, and relist when the server has forgotten.
+// Keeps a store in step with one collection: list, watch, resume, and relist when the server has forgotten or may have
+// been restored from a backup.
 import { StringDecoder } from 'node:string_decoder';
 import pLimit from 'p-limit';
-import { child, listOf, parseObject, type JsonObject } from '../core/json.ts';
+import { child, listOf, parseObject, type Json, type JsonObject } from '../core/json.ts';
 import type { Store, WatchSpec } from '../engine/ports.ts';
 import { messageOf } from '../util/text.ts';
 import { Signal, backoffMs, sleep } from '../util/time.ts';
 import { ApiError, call, MAX_REPLY_BYTES, pathTo, problemFrom, statusOf, type Api } from './api.ts';
 import { toNamed, type RawObject, type Resource } from './records.ts';
+import { RestoreCheck, type Follower } from './restore-check.ts';
 
 /** Hundreds at once draw 429s. */
 const CONCURRENT_REQUESTS = 16;
@@ -36,6 +38,8 @@ interface Task<T> {
   signal: AbortSignal;
   /** Where to resume; undefined calls for a list. */
   version: string | undefined;
+  /** Aborts to end the watch: along with `signal`, or for a new list. */
+  watch: AbortController;
   /** In a row; `refusals` counts the 403s among them. */
   failures: number;
   refusals: number;
@@ -51,6 +55,7 @@ export class Reflector {
   readonly #openings = pLimit(CONCURRENT_REQUESTS);
   /** Wakes the watches that wait because the server could not be reached. */
   readonly #unreached = new Set<Signal>();
+  readonly #restoreChecks = new Map<string, RestoreCheck>();
 
   constructor(api: Api, options: ReflectorOptions = {}) {
     this.#api = api;
@@ -65,41 +70,63 @@ export class Reflector {
       store,
       signal,
       version: undefined,
+      watch: new AbortController(),
       failures: 0,
       refusals: 0,
       expiries: 0,
       listed: false,
     };
-    for (;;) {
-      try {
-        task.version ??= await this.#lists(() => this.#list(task));
-        await this.#watch(task);
-      } catch (error) {
-        if (signal.aborted) return;
-        await this.#recover(task, error);
-      }
+    const endWatch = (): void => task.watch.abort();
+    const follower: Follower = {
+      version: () => task.version,
+      serverVersion: async () => (await this.#page(task, { limit: '1' })).version,
+      relist: endWatch,
+    };
+    const check = this.#restoreChecks.get(resource.plural) ?? new RestoreCheck();
+    this.#restoreChecks.set(resource.plural, check);
+    check.followers.add(follower);
+    signal.addEventListener('abort', endWatch, { once: true });
+    for (let onTime = true; !signal.aborted; onTime = await this.#follow(task)) {
+      if (!onTime) check.schedule();
+    }
+    check.followers.delete(follower);
+  }
+
+  /** One watch, and the list before it if need be. Returns whether it lasted as long as was asked. */
+  async #follow<T>(task: Task<T>): Promise<boolean> {
+    if (task.watch.signal.aborted) {
+      task.watch = new AbortController();
+      this.#forget(task);
+    }
+    try {
+      task.version ??= await this.#lists(() => this.#list(task));
+      return await this.#watch(task);
+    } catch (error) {
+      if (!task.watch.signal.aborted) await this.#recover(task, error);
+      return false;
     }
   }
 
+  #forget<T>(task: Task<T>): void {
+    if (task.version !== undefined) this.#options.onRelist?.(task.resource.plural);
+    task.version = undefined;
+  }
+
   async #recover<T>(task: Task<T>, error: unknown): Promise<void> {
-    const { resource, spec, store, signal } = task;
+    const { store, signal } = task;
     const status = statusOf(error);
-    if (status === 410 || (error instanceof ApiError && /too large resource version/i.test(error.message))) {
-      task.version = undefined;
-      this.#options.onRelist?.(resource.plural);
-      // Routine, unless the version came from a list just now.
-      if (task.expiries++ === 0) return;
-    }
+    const expired = status === 410 || (error instanceof ApiError && /too large resource version/i.test(error.message));
+    // A server that was out of reach may be back with another history under the same revisions, which no comparison
+    // shows. Little is lost: one that has merely restarted answers most watches with 410.
+    if (expired || status === undefined || status >= 500) this.#forget(task);
+    // Routine, unless the version came from a list just now.
+    if (expired && task.expiries++ === 0) return;
     task.failures++;
     // An API server that is starting answers 403 until it has loaded its roles.
     const forbidden = status === 403 && (++task.refusals > STARTING_REFUSALS || !task.listed);
     // One failure is routine: load balancers cut connections, and tokens rotate.
     if (forbidden || task.failures > 1) {
-      const where = spec.namespace ? `in namespace ${spec.namespace}` : 'across the cluster';
-      const hint = resource.plural === 'endpointslices' ? ', or pass --endpoint-source=endpoints' : '';
-      const chart = spec.namespace && resource.plural !== 'configmaps' ? ' (in the chart: rbac.serviceNamespaces)' : '';
-      const cause = status === 403 && !forbidden ? messageOf(error) : error;
-      store.failed(problemFrom(cause, `list and watch on ${resource.plural} ${where}${chart}${hint}`));
+      store.failed(problemFrom(status === 403 && !forbidden ? messageOf(error) : error, permissionFor(task)));
     }
     const retryAfterMs = error instanceof ApiError ? error.retryAfterMs : 0;
     const waitMs = status === 403 ? backoffMs(task.refusals, 250, 30_000) : backoffMs(task.failures, 250, 10_000);
@@ -114,15 +141,11 @@ export class Reflector {
     const { resource, store, signal } = task;
     const limit = String(resource.plural === 'configmaps' ? CONFIGMAP_PAGE_SIZE : PAGE_SIZE);
     const records: T[] = [];
-    let query: Record<string, string> = { limit };
+    // As in client-go, a list whose pages come so slowly that it keeps expiring is asked for in one piece.
+    let query: Record<string, string> = task.expiries > 1 ? {} : { limit };
     for (;;) {
-      signal.throwIfAborted();
-      // No resourceVersion is given: a list from a lagging cache could take the store back in time.
-      const page = await call(this.#api, { verb: 'list', path: pathOf(task, query), signal });
-      const { resourceVersion, continue: next } = child(page, 'metadata') ?? {};
-      // Anything else that answers 200, a proxy's page say, must not pass for an empty list.
-      if (typeof resourceVersion !== 'string' || !('items' in page)) throw new Error('a reply is not a list');
-      for (const item of listOf(page.items)) {
+      const { version, items, next } = await this.#page(task, query);
+      for (const item of items) {
         const record = resource.decode(item as never);
         if (record) records.push(record);
       }
@@ -131,13 +154,26 @@ export class Reflector {
         signal.throwIfAborted();
         task.listed = true;
         store.replace(records);
-        return resourceVersion;
+        return version;
       }
     }
   }
 
-  async #watch<T>(task: Task<T>): Promise<void> {
-    const { store, signal } = task;
+  async #page<T>(
+    task: Task<T>,
+    query: Record<string, string>,
+  ): Promise<{ version: string; items: Json[]; next: unknown }> {
+    task.signal.throwIfAborted();
+    // No resourceVersion is given: a list from a lagging cache could take the store back in time.
+    const page = await call(this.#api, { verb: 'list', path: pathOf(task, query), signal: task.signal });
+    const { resourceVersion: version, continue: next } = child(page, 'metadata') ?? {};
+    // Anything else that answers 200, a proxy's page say, must not pass for an empty list.
+    if (typeof version !== 'string' || !('items' in page)) throw new Error('a reply is not a list');
+    return { version, items: listOf(page.items), next };
+  }
+
+  async #watch<T>(task: Task<T>): Promise<boolean> {
+    const [store, signal] = [task.store, task.watch.signal];
     const seconds = Math.round((this.#options.watchSeconds ?? WATCH_SECONDS) * (1 + Math.random()));
     const query = {
       watch: 'true',
@@ -172,10 +208,10 @@ export class Reflector {
     } finally {
       clearTimeout(timer);
     }
-    if (task.version === openedFrom && performance.now() - openedAt < STEADY_MS) {
-      throw new Error('a watch closed at once');
-    }
+    const lastedMs = performance.now() - openedAt;
+    if (task.version === openedFrom && lastedMs < STEADY_MS) throw new ApiError(200, 'a watch closed at once');
     steady();
+    return lastedMs > seconds * 1000 - STEADY_MS;
   }
 
   /** Applies the complete lines, and returns the rest. A line that a closing connection cuts short is sent again. */
@@ -200,6 +236,13 @@ export class Reflector {
     }
     task.version = raw.metadata?.resourceVersion ?? task.version;
   }
+}
+
+function permissionFor<T>({ resource: { plural }, spec: { namespace } }: Task<T>): string {
+  const where = namespace ? `in namespace ${namespace}` : 'across the cluster';
+  const hint = plural === 'endpointslices' ? ', or pass --endpoint-source=endpoints' : '';
+  const chart = namespace && plural !== 'configmaps' ? ' (in the chart: rbac.serviceNamespaces)' : '';
+  return `list and watch on ${plural} ${where}${chart}${hint}`;
 }
 
 function pathOf<T>({ resource, spec }: Task<T>, query: Record<string, string>): string {

@@ -9,7 +9,7 @@ import { ApiRest, parseTarget, type Target } from './api-rest.ts';
 import { ApiError, ApiStore, type KubeObject } from './api-store.ts';
 import { Watch } from './api-watch.ts';
 import { listen, readBody, type KeyPair, type Listening } from './http.ts';
-import { appendCapped } from './options.ts';
+import { appendCapped, spend } from './options.ts';
 import { parseJson } from './wire.ts';
 
 export type { KubeObject };
@@ -36,7 +36,8 @@ export interface ApiRequest {
   query: URLSearchParams;
 }
 
-export type Interception = { status: number; body?: string; headers?: Record<string, string> } | 'hang' | 'reset';
+export type Interception =
+  { status: number; body?: string; headers?: Record<string, string> } | { delayMs: number } | 'hang' | 'reset';
 
 type Request = IncomingMessage | Http2ServerRequest;
 type Response = ServerResponse | Http2ServerResponse;
@@ -44,7 +45,7 @@ type Response = ServerResponse | Http2ServerResponse;
 export class ApiServer {
   readonly requests: ApiRequest[] = [];
   token: string | undefined;
-  /** Runs before authentication, and may answer in the server's place. */
+  /** Runs before authentication, and may answer in the server's place or delay it. */
   intercept?: (request: ApiRequest) => Interception | undefined;
   readonly #options: ApiServerOptions;
   readonly #store = new ApiStore();
@@ -164,10 +165,12 @@ export class ApiServer {
     appendCapped(this.requests, call, LOG_LIMIT);
     const interception = this.intercept?.(call);
     if (interception === 'reset') (response as Writable).destroy(new Error('reset'));
-    else if (typeof interception === 'object') {
+    if (typeof interception === 'string') return;
+    if (interception && 'status' in interception) {
       send(response, interception.status, interception.body ?? '', interception.headers);
+      return;
     }
-    if (interception) return;
+    if (interception) await spend(interception.delayMs);
 
     if (this.token !== undefined && request.headers.authorization !== `Bearer ${this.token}`) {
       throw new ApiError(401, 'Unauthorized', 'Unauthorized');

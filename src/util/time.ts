@@ -1,7 +1,7 @@
 // Waiting: abortable sleeps, jittered back-off and a wake-up call for idle loops.
 
 /** Resolves after `ms`, or at once when `signal` aborts. Never rejects, so loops test the signal themselves. */
-export function sleep(ms: number, signal: AbortSignal): Promise<void> {
+export function sleep(ms: number, signal = new AbortController().signal): Promise<void> {
   return new Signal().wait(signal, ms);
 }
 

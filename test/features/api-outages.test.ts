@@ -98,6 +98,9 @@ it.for([
   expect(posted()).toEqual([['blog']]);
 
   end();
+  // A request that hangs would be given over a minute.
+  await scene.kube.close();
+  await scene.kube.listen();
   await scene.until(() => scene.appliance.stored('shop').remark === 'second', { timeoutMs: 60_000 });
   expect(scene.addresses(poolOf('shop'))).toEqual(pods('shop'));
 });

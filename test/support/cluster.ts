@@ -1,7 +1,7 @@
 // Starts and stops a real control plane on loopback: etcd, kube-apiserver and, if asked, kube-controller-manager.
 // It has no kubelet, proxy or webhook, so nothing in it contacts a pod, node or Service address.
 import { generateKeyPairSync, randomInt, randomUUID } from 'node:crypto';
-import { existsSync, mkdtempSync, readFileSync, rmSync, statfsSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, readFileSync, renameSync, rmSync, statfsSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -67,7 +67,9 @@ class Cluster {
   #clients = [];
   #apiServer;
   #apiServerFlags;
+  #etcd;
   #etcdUrl;
+  #peerUrl;
   #removeFolder = () => rmSync(this.folder, { recursive: true, force: true, maxRetries: 3 });
 
   constructor(apiServerFlags) {
@@ -85,6 +87,8 @@ class Cluster {
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
     this.#write('service-account.key', privateKey.export({ type: 'sec1', format: 'pem' }));
 
+    this.#etcdUrl = `http://127.0.0.1:${await freePort()}`;
+    this.#peerUrl = `http://127.0.0.1:${await freePort()}`;
     await this.#startEtcd();
     await this.startApiServer();
     await this.api.create(AGENTS_BINDING);
@@ -157,6 +161,25 @@ class Cluster {
     await this.startApiServer();
   }
 
+  /** Copies etcd's data directory while etcd is paused, as a volume snapshot would, and returns the copy's path. */
+  backUp() {
+    const backup = join(this.folder, `backup-${randomUUID()}`);
+    this.#etcd.process.kill('SIGSTOP');
+    cpSync(join(this.folder, 'etcd'), backup, { recursive: true, filter: (path) => !path.endsWith('.tmp') });
+    this.#etcd.process.kill('SIGCONT');
+    return backup;
+  }
+
+  /** With the API server stopped, as Kubernetes' manual says. Revisions go back to the backup's. */
+  async restore(backup) {
+    await this.killApiServer();
+    await this.#etcd.signal('SIGKILL');
+    rmSync(join(this.folder, 'etcd'), { recursive: true });
+    renameSync(backup, join(this.folder, 'etcd'));
+    await this.#startEtcd();
+    await this.startApiServer();
+  }
+
   async stop() {
     await Promise.all(this.#clients.splice(0).map((client) => client.close()));
     await Promise.all(this.#children.map((child) => child.signal('SIGKILL')));
@@ -165,9 +188,8 @@ class Cluster {
   }
 
   async #startEtcd() {
-    this.#etcdUrl = `http://127.0.0.1:${await freePort()}`;
-    const peerUrl = `http://127.0.0.1:${await freePort()}`;
-    const etcd = this.#run('etcd', {
+    const peerUrl = this.#peerUrl;
+    this.#etcd = this.#run('etcd', {
       'data-dir': join(this.folder, 'etcd'),
       'listen-client-urls': this.#etcdUrl,
       'advertise-client-urls': this.#etcdUrl,
@@ -179,7 +201,10 @@ class Cluster {
       'election-timeout': 200,
       'unsafe-no-fsync': true,
     });
-    await this.#started(etcd, async () => (await (await fetch(`${this.#etcdUrl}/health`)).json()).health === 'true');
+    await this.#started(
+      this.#etcd,
+      async () => (await (await fetch(`${this.#etcdUrl}/health`)).json()).health === 'true',
+    );
   }
 
   async #startControllers(controllers) {

@@ -107,13 +107,13 @@ it('moves to a new connection after GOAWAY, and misses nothing', async () => {
   stage.kube.endWatches();
   await allHear('b');
   await until(() => stage.kube.sessions === 1);
-  expect(all.map(({ lists }) => lists)).toEqual([1, 1, 1, 1, 1]);
+  expect(all.flatMap(({ problems }) => problems)).toEqual([]);
 });
 
 it.for([
   ['an open connection', () => undefined],
   ['one that got GOAWAY', (kube) => kube.goaway()],
-])('notices that %s has frozen, and resumes on a new one', async ([, before]) => {
+])('notices that %s has frozen, and lists again on a new one', async ([, before]) => {
   const proxy = freezer();
   const stage = await startReflector({ via: proxy.via, client: { pingIntervalMs: 500 } });
   const { all, allHear } = await followMany(stage, 3);
@@ -122,13 +122,25 @@ it.for([
   proxy.freeze();
   await allHear('b');
   expect(proxy.connections()).toBeGreaterThan(1);
-  expect(all.map(({ lists }) => lists)).toEqual([1, 1, 1]);
+  expect(all.map(({ lists }) => lists)).toEqual([2, 2, 2]);
 });
 
 it.for(PROTOCOLS)('gives up on a request without an answer over %s', async ([, server]) => {
   const { kube, api } = await startReflector({ server });
   kube.intercept = () => 'hang';
   await expect(call(api, { ...GET, timeoutMs: 200 })).rejects.toThrow(/time/i);
+});
+
+it.for(PROTOCOLS)("waits out the server's own limit of 60 s for a list over %s", async ([, server]) => {
+  const { kube, api } = await startReflector({ server });
+  await call(api, GET);
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+  kube.intercept = () => ({ delayMs: 59_000 });
+  const list = call(api, { verb: 'list', path: '/api/v1/namespaces' });
+  await until(() => kube.requests.length === 2);
+  await vi.advanceTimersByTimeAsync(59_000);
+  expect((await list).items).toHaveLength(1);
 });
 
 it.for(PROTOCOLS)('waits as long as Retry-After says over %s', async ([, server]) => {

@@ -159,6 +159,13 @@ describe('leader election', () => {
     expect(a.changes).toEqual([true, false]);
   });
 
+  it.each(['b', '', 'a', 'gone'])('never has two leaders when a backup that names %j is restored', async (holder) => {
+    store({ holderIdentity: '', leaseTransitions: 4 });
+    await leaderAndStandby();
+    store({ holderIdentity: holder, leaseDurationSeconds: holder ? 15 : 1, leaseTransitions: 3 });
+    expect(await after(17_100)).toHaveLength(1);
+  });
+
   it('has one leader throughout when the lease is deleted', async () => {
     await leaderAndStandby();
     store(undefined);

@@ -73,6 +73,15 @@ describe('against the stand-in', () => {
     expect([...seen.names]).toEqual(['a']);
   });
 
+  it('asks for a list in one piece when its pages keep expiring', async () => {
+    const { kube, reflector, add, watching } = await startReflector();
+    for (const index of range(300)) add(`s${index}`);
+    kube.intercept = ({ query }) => (query.has('continue') ? { status: 410 } : undefined);
+    const seen = follow(reflector);
+    await watching();
+    expect(seen.names.size).toBe(300);
+  });
+
   it('closes its watch when it is stopped', async () => {
     const { seen, watching } = await following();
     seen.stop();
@@ -137,7 +146,7 @@ describe('against scripted replies', () => {
     const seen = follow(reflector);
     await vi.advanceTimersByTimeAsync(5000);
     expect([...seen.names]).toEqual(['a', 'b']);
-    expect(requests.at(-1)).toMatchObject({ verb: 'watch', from: '2' });
+    expect(requests[2]).toMatchObject({ verb: 'watch', from: '2' });
   });
 
   it('reads characters whose bytes arrive one by one', async () => {

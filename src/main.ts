@@ -2,9 +2,6 @@
 // The `hubsync` entry point.
 import { runProgram } from './cli/program.ts';
 
-// A reader that has seen enough, such as `head`, closes the pipe.
-process.stdout.on('error', () => process.exit());
-
-const code = await runProgram(process.argv.slice(2));
+process.exitCode = await runProgram(process.argv.slice(2));
 // Idle connections would keep the process alive, so it exits as soon as its output has drained.
-process.stderr.write('', () => process.stdout.write('', () => process.exit(code)));
+process.stderr.write('', () => process.stdout.write('', () => process.exit()));

@@ -136,7 +136,8 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
-  # Alert when a change has waited this long for an appliance, or when a tenth of all changes take this long.
+  # Alert when a change has waited this long for an appliance, or when a tenth of all changes take this long
+  # (or an hour, if that is less).
   maxDelaySeconds: 120
 
 nameOverride: ''

@@ -3,12 +3,12 @@ import { randomBytes } from 'node:crypto';
 import { once, setMaxListeners } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
-import type { Logger } from 'pino';
 import { refTo } from '../core/problem.ts';
 import { Engine } from '../engine/engine.ts';
 import { problemFrom } from '../kube/api.ts';
 import { EventWriter } from '../kube/events.ts';
 import { LeaseElector } from '../kube/lease.ts';
+import type { Log } from '../ops/log.ts';
 import { Metrics } from '../ops/metrics.ts';
 import { logFirstSync } from '../ops/progress.ts';
 import { createReporter } from '../ops/reporter.ts';
@@ -23,9 +23,12 @@ import { UsageError } from './values.ts';
 const LAST_POST_MS = 15_000;
 const LAST_SAVE_MS = 10_000;
 
-export async function runAgent(config: Config, login: KubeLogin, log: Logger, stop: AbortSignal): Promise<void> {
+export async function runAgent(config: Config, login: KubeLogin, log: Log, stop: AbortSignal): Promise<void> {
   const { flags } = config;
-  const metrics = new Metrics(config.urls.map(({ host }) => host));
+  const metrics = new Metrics(
+    config.urls.map(({ host }) => host),
+    log.droppedLines,
+  );
   const { api, reflector, cluster, balancers, close } = connect(config, login, { metrics, log });
   const elector = flags['leader-elect']
     ? new LeaseElector(api, {

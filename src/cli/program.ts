@@ -10,6 +10,8 @@ import { keepHeapSmall } from './heap.ts';
 import { print } from './output.ts';
 import { UsageError } from './values.ts';
 
+const LAST_LINES_MS = 2000;
+
 const EXAMPLES = `
 Examples:
   hubsync demo                  see it work, with nothing but Node
@@ -17,6 +19,11 @@ Examples:
   hubsync status shop           see why a pool is empty
   hubsync --namespace=hub --bigip-url=bigip.example.com --credentials-directory=/etc/bigip
   hubsync diff --namespace=hub --bigip-url=bigip.example.com --credentials-directory=/etc/bigip`;
+
+/** A reader that has seen enough, such as `head`, closes the pipe. That ends a command, but never the agent. */
+function endQuietly(): void {
+  process.exit();
+}
 
 function addAgentFlags(command: Command): Command {
   for (const [heading, flags] of Object.entries(AGENT_FLAG_GROUPS)) addFlags(command, flags, heading);
@@ -87,7 +94,10 @@ function buildProgram(finish: (code: number) => void): Command {
     }
     const [ignored, flags] = [ignoredFlags(command), readFlags(command, AGENT_FLAGS)];
     keepHeapSmall();
-    return (await import('./run.ts')).run(flags, ignored, packageJson.version);
+    process.stdout.off('error', endQuietly);
+    // Output that nobody reads would otherwise keep a stopped agent from exiting.
+    const exitSoon = (): void => void setTimeout(() => process.exit(), LAST_LINES_MS).unref();
+    return (await import('./run.ts')).run(flags, ignored, packageJson.version).finally(exitSoon);
   });
   return program;
 }
@@ -95,6 +105,7 @@ function buildProgram(finish: (code: number) => void): Command {
 /** Returns the exit code: 2 for anything that keeps a command from doing its job. */
 export async function runProgram(argv: string[]): Promise<number> {
   let code = 0;
+  process.stdout.on('error', endQuietly);
   const program = buildProgram((finished) => (code = finished));
   try {
     await program.parseAsync(expandToggles(program, argv), { from: 'user' });

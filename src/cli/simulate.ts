@@ -16,8 +16,9 @@ export async function simulate(flags: Values<typeof SIMULATE_FLAGS>): Promise<nu
   if (!/^3\.\d+\.\d+$/.test(version)) throw new UsageError('--as3-version must be a version such as 3.56.0');
   const costs = { requestMs: flags['request-ms'], tenantMs: flags['tenant-ms'], saveMs: flags['save-ms'] };
   const appliance = new Appliance({ username, password, version, logLimit: 100, ...costs });
+  const { host = '0.0.0.0', port } = flags.listen;
   const stopped = once(stopSignal(), 'abort');
-  const server = await serveAppliance(appliance, flags.listen).catch((error: unknown) => {
+  const server = await serveAppliance(appliance, { host, port }).catch((error: unknown) => {
     throw new UsageError(`--listen cannot be used: ${messageOf(error)}`);
   });
   if (flags['cert-file']) await writeFile(flags['cert-file'], server.cert);

@@ -70,10 +70,12 @@ export function parseApplianceUrl(text: string): URL {
   return url;
 }
 
-export function parseListenAddress(text: string): { host: string; port: number } {
+/** As in Go, a wildcard means both families. Given no host, Node listens on both, or on IPv4 where there is no IPv6. */
+export function parseListenAddress(text: string): { host: string | undefined; port: number } {
   const [, bracketed, plain, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]*)):(\d+)$/i.exec(text) ?? [];
   if (port === undefined || Number(port) > 65535) throw new UsageError('must be host:port');
-  return { host: bracketed ?? (plain || '0.0.0.0'), port: Number(port) };
+  const host = bracketed ?? plain ?? '';
+  return { host: ['', '0.0.0.0', '::'].includes(host) ? undefined : host, port: Number(port) };
 }
 
 /** Also as OpenSSL prints it. */

@@ -1,6 +1,12 @@
-// The logger: JSON lines, or readable ones on a terminal.
-import { destination, pino, stdTimeFunctions, type Logger } from 'pino';
+// The logger: JSON lines, or readable ones on a terminal. It never waits for a reader.
+import type { Writable } from 'node:stream';
+import { pino, stdTimeFunctions, type Logger } from 'pino';
 import { printable } from '../util/text.ts';
+
+/** Holds a burst of some ten thousand lines for a reader that is merely slow. */
+const MAX_UNREAD_CHARS = 4 * 1024 * 1024;
+
+export type Log = Logger & { droppedLines: () => number };
 
 function readableLine(json: string): string {
   const { time, level, msg, ...fields } = JSON.parse(json) as Record<string, unknown>;
@@ -11,13 +17,30 @@ function readableLine(json: string): string {
   return `${printable([head, ...pairs].join('  '))}\n`;
 }
 
-export function createLogger(level: string): Logger {
+export function createLogger(level: string, output: Writable & { isTTY?: boolean } = process.stdout): Log {
   const options = {
     level,
     base: null,
     timestamp: stdTimeFunctions.isoTime,
     formatters: { level: (label: string) => ({ level: label }) },
   };
-  const terminal = { write: (json: string) => void process.stdout.write(readableLine(json)) };
-  return pino(options, process.stdout.isTTY ? terminal : destination({ sync: true }));
+  let [dropped, told] = [0, 0];
+  const written = (error: unknown): void => {
+    if (error) dropped++;
+    else if (dropped > told && output.writableLength === 0) {
+      const lines = dropped - told;
+      told = dropped;
+      log
+        .child({}, { level: 'warn' })
+        .warn({ lines }, 'log lines were dropped, since standard output did not take them');
+    }
+  };
+  const write = (json: string): void => {
+    if (output.writableLength > MAX_UNREAD_CHARS) dropped++;
+    else output.write(output.isTTY ? readableLine(json) : json, written);
+  };
+  // A closed pipe or a full disk costs lines, which are counted, and nothing else.
+  output.on('error', () => undefined);
+  const log: Logger = pino(options, { write });
+  return Object.assign(log, { droppedLines: () => dropped });
 }

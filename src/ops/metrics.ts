@@ -3,8 +3,11 @@ import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom
 import { STATES } from '../core/plan/plan.ts';
 import { REASONS } from '../core/problem.ts';
 import { WATCH_STATES, type Status } from '../engine/ports.ts';
+import { MAX_TIMER_MS } from '../util/time.ts';
+import { measureEventLoop } from './event-loop.ts';
 
-const SECONDS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300];
+/** The chart's alert on latency knows the last of these. */
+const SECONDS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300, 600, 1800, 3600];
 
 export class Metrics {
   readonly registry = new Registry();
@@ -40,10 +43,14 @@ export class Metrics {
   readonly #problems = this.#gauge('problems', 'Problems that hold now', 'reason');
   readonly #watches = this.#gauge('watches', 'Open watches', 'kind', 'state');
   readonly #objects = this.#gauge('cached_objects', 'Records in the cache', 'kind');
+  readonly #dropped = this.#counter('log_lines_dropped_total', 'Lines that standard output did not take');
+  readonly #droppedLines: () => number;
 
-  constructor(appliances: string[]) {
-    // The event-loop monitor wakes at this interval; at its default of 10 ms it would be most of the idle CPU.
-    collectDefaultMetrics({ register: this.registry, prefix: 'hubsync_', eventLoopMonitoringPrecision: 500 });
+  constructor(appliances: string[], droppedLines: () => number) {
+    this.#droppedLines = droppedLines;
+    // The library's event-loop monitor cannot be left out, only kept asleep.
+    collectDefaultMetrics({ register: this.registry, prefix: 'hubsync_', eventLoopMonitoringPrecision: MAX_TIMER_MS });
+    measureEventLoop(this.registry, 'hubsync_');
     for (const appliance of appliances) {
       for (const outcome of ['applied', 'partial', 'rejected', 'failed']) this.posts.inc({ appliance, outcome }, 0);
     }
@@ -61,6 +68,8 @@ export class Metrics {
     for (const reason of REASONS) {
       this.#problems.set({ reason }, status.problems.filter((each) => each.reason === reason).length);
     }
+    this.#dropped.reset();
+    this.#dropped.inc(this.#droppedLines());
     this.#watches.reset();
     this.#objects.reset();
     for (const [kind, counts] of Object.entries(status.watches)) {

@@ -43,7 +43,7 @@ async function answer(url: URL, agent: Observable, metrics: Metrics): Promise<An
 }
 
 export async function serve(
-  address: { host: string; port: number },
+  address: { host: string | undefined; port: number },
   agent: Observable,
   metrics: Metrics,
 ): Promise<Server> {

@@ -1,5 +1,6 @@
 // The Helm chart: what it renders, what it refuses, and what a real API server then admits and allows.
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { Metrics } from '../../src/ops/metrics.ts';
 import { namespace } from '../support/builders.ts';
 import { CHART, helm, installChart, isAllowed, renderChart } from '../support/chart.ts';
 import { startCluster } from '../support/cluster.ts';
@@ -78,6 +79,18 @@ describe.skipIf(programsMissing)('rendering the chart', () => {
     const { manifests } = await renderChart({ ...NAMESPACED, members: { type: 'cluster' }, sync: { ownerId: 'a' } });
     expect(manifests.filter(({ metadata }) => !metadata.namespace)).toEqual([]);
   });
+
+  it.each([120, 301, 1000, 86_400])(
+    'has a latency alert that can fire at maxDelaySeconds %i',
+    async (maxDelaySeconds) => {
+      const { find } = await renderChart({ ...MINIMAL, prometheusRule: { enabled: true, maxDelaySeconds } });
+      const { expr } = find('PrometheusRule').spec.groups[0].rules.find(({ alert }) => alert === 'HubsyncSlow');
+      const { latency } = new Metrics([], () => 0);
+      latency.observe({ appliance: 'a' }, 1);
+      const buckets = (await latency.get()).values.map(({ labels }) => labels.le).filter(Number.isFinite);
+      expect(Number(/>= (\d+)$/.exec(expr)[1])).toBe(Math.min(maxDelaySeconds, Math.max(...buckets)));
+    },
+  );
 
   it('scrapes unready pods too, and alerts on this release only', async () => {
     const { find } = await renderChart(MONITORED);

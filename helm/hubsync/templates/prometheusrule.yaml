@@ -3,6 +3,9 @@
 {{- $ours := printf "namespace=%q,service=%q" .Release.Namespace (include "hubsync.fullname" .) -}}
 {{- $onLeader := printf "and on (instance) hubsync_leader{%s} == 1" $ours -}}
 {{- $maxDelay := int .Values.prometheusRule.maxDelaySeconds -}}
+{{- /* A quantile never exceeds the histogram's last bucket, and the window must outlast the gap between slow posts. */ -}}
+{{- $slow := min $maxDelay 3600 -}}
+{{- $window := max 900 (mul 3 $slow) -}}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -40,7 +43,7 @@ spec:
             summary: {{ `A change has waited {{ $value | humanizeDuration }} for {{ $labels.appliance }}.` }}
             description: Pools may hold dead members. `hubsync status` shows which tenants are behind.
         - alert: HubsyncSlow
-          expr: histogram_quantile(0.9, sum by (namespace, service, appliance, le) (rate(hubsync_sync_latency_seconds_bucket{ {{- $ours -}} }[15m]))) >= {{ $maxDelay }}
+          expr: histogram_quantile(0.9, sum by (namespace, service, appliance, le) (rate(hubsync_sync_latency_seconds_bucket{ {{- $ours -}} }[{{ $window }}s]))) >= {{ $slow }}
           for: 15m
           labels:
             severity: warning

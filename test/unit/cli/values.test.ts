@@ -32,7 +32,13 @@ describe.each([
   [
     'a listen address',
     (text) => Object.values(values.parseListenAddress(text)),
-    { ':8080': ['0.0.0.0', 8080], 'localhost:0': ['localhost', 0], '[::1]:80': ['::1', 80] },
+    {
+      ':8080': [undefined, 8080],
+      '0.0.0.0:80': [undefined, 80],
+      '[::]:80': [undefined, 80],
+      'localhost:0': ['localhost', 0],
+      '[::1]:80': ['::1', 80],
+    },
     ['8080', 'localhost', ':65536', '::1:80'],
   ],
   [

@@ -36,6 +36,7 @@ export default defineConfig(
       'max-params': ['error', 4],
     },
   },
+  { files: ['src/{core,engine}/**'], rules: { complexity: ['error', 15] } },
   layer('util', []),
   layer('sim', []),
   layer('core', ['util'], ['^node:(?!crypto|util)']),

@@ -1,7 +1,9 @@
 // The engine's LoadBalancer, on AS3 and a few iControl REST reads.
 import type { PartitionContents } from '../core/plan/adoption.ts';
+import type { PostResult } from '../core/batch/outcome.ts';
+import { replacesFolder } from '../core/common.ts';
 import { child, childrenOfClass, isObject, listOf, type JsonObject } from '../core/json.ts';
-import { ApplianceFault, type LoadBalancer } from '../engine/ports.ts';
+import { ApplianceFault, type LoadBalancer, type PostOptions } from '../engine/ports.ts';
 import { messageOf } from '../util/text.ts';
 import { sleep } from '../util/time.ts';
 import { faultOf, readResult } from './results.ts';
@@ -48,9 +50,7 @@ export class As3 implements LoadBalancer {
     const virtuals = await this.#items(`/mgmt/tm/ltm/virtual?${filter}`);
     const pools = await this.#items(`/mgmt/tm/ltm/pool?${filter}`);
     const folderOf = ({ subPath }: JsonObject): string => (typeof subPath === 'string' ? subPath : '');
-    // Of Common, AS3 touches only the folder Shared.
-    const atRisk = (item: JsonObject): boolean =>
-      item.partition === tenant && (tenant !== 'Common' || item.subPath === 'Shared');
+    const atRisk = (item: JsonObject): boolean => item.partition === tenant && replacesFolder(tenant, folderOf(item));
     // Listing members is slow, and a shared Common has thousands that are of no concern.
     const expanded = pools.some(atRisk)
       ? await this.#items(`/mgmt/tm/ltm/pool?expandSubcollections=true&${filter}`)
@@ -63,9 +63,9 @@ export class As3 implements LoadBalancer {
   }
 
   /** No tenant is named in the path: there AS3 fails to resolve a new tenant's pointers into Common. */
-  async post(request: JsonObject, mayWrite?: () => boolean): ReturnType<LoadBalancer['post']> {
-    const reply = await this.#session.request('POST', `${AS3}/declare`, request, mayWrite);
-    return readResult(reply.status === 202 ? await this.#follow(reply) : reply, request);
+  async post(request: JsonObject, options: PostOptions = {}): Promise<PostResult> {
+    const reply = await this.#session.request('POST', `${AS3}/declare`, request, options);
+    return readResult(reply.status === 202 ? await this.#follow(reply, options.giveUp) : reply, request);
   }
 
   save(): Promise<void> {
@@ -73,12 +73,11 @@ export class As3 implements LoadBalancer {
   }
 
   /** Polls a task to its end. Whatever goes wrong here, the post may have been applied. */
-  async #follow(accepted: Reply): Promise<Reply> {
+  async #follow(accepted: Reply, giveUp = new AbortController().signal): Promise<Reply> {
     const id = accepted.json?.id;
     if (typeof id !== 'string') throw faultOf(accepted);
     const deadline = performance.now() + TASK_DEADLINE_MS;
-    const never = new AbortController().signal;
-    for (let failures = 0; performance.now() < deadline;) {
+    for (let failures = 0; performance.now() < deadline && !giveUp.aborted;) {
       const reply = await this.#session.request('GET', `${AS3}/task/${encodeURIComponent(id)}`).catch(messageOf);
       const [result] =
         typeof reply !== 'string' && reply.status === 200 ? listOf(reply.json?.results).filter(isObject) : [];
@@ -86,7 +85,7 @@ export class As3 implements LoadBalancer {
       if (result?.code) return reply as Reply;
       failures = result ? 0 : failures + 1;
       if (failures > MAX_FAILED_POLLS) throw new ApplianceFault('unknown', 'the task of a post is lost');
-      await sleep(TASK_POLL_MS, never);
+      await sleep(TASK_POLL_MS, giveUp);
     }
     throw new ApplianceFault('unknown', 'the task of a post does not end');
   }

@@ -20,6 +20,8 @@ export interface HttpRequest {
   body?: string | undefined;
   /** For a request with a body: asked once there is a connection, as its first byte is about to be written. */
   mayWrite?: (() => boolean) | undefined;
+  /** Stops waiting for the reply. */
+  signal?: AbortSignal | undefined;
 }
 
 export interface HttpReply {

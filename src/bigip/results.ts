@@ -1,8 +1,10 @@
 // Reads AS3's answer to a post. Only an explicit success counts as one, and only scrubbed text leaves this file.
 import { hash } from 'node:crypto';
+import type { PostResult, TenantResult } from '../core/batch/outcome.ts';
+import { isCommon } from '../core/common.ts';
 import { child, childrenOfClass, isObject, listOf, type JsonObject } from '../core/json.ts';
 import { scrub } from '../core/secrets.ts';
-import { ApplianceFault, type PostResult, type TenantResult } from '../engine/ports.ts';
+import { ApplianceFault } from '../engine/ports.ts';
 import type { Reply } from './session.ts';
 
 function textOf({ message, errors, response }: JsonObject): string {
@@ -24,21 +26,14 @@ export function faultOf({ status, json }: Reply): ApplianceFault {
 }
 
 /** `reply` is a direct answer, or a finished task. Throws an ApplianceFault if it says nothing about the declaration. */
-export function readResult(reply: Reply, request: JsonObject): PostResult & { workMs?: number } {
+export function readResult(reply: Reply, request: JsonObject): PostResult {
   const { status, json } = reply;
   const results = listOf(json?.results).filter(isObject);
   const posted = childrenOfClass(child(request, 'declaration') ?? {}, 'Tenant').map(([tenant]) => tenant);
   const [first] = results;
   if (!json || 'originalRequestBody' in json) {
     // Old releases of TMOS replace a long error with this one.
-    if (status === 422) {
-      return {
-        kind: 'refused',
-        message: 'the declaration is invalid (no reason given)',
-        suspect: undefined,
-        node: undefined,
-      };
-    }
+    if (status === 422) return { kind: 'refused', message: 'the declaration is invalid (no reason given)' };
     throw faultOf(reply);
   }
   if (!first) return readError(status, json, posted, request);
@@ -48,10 +43,13 @@ export function readResult(reply: Reply, request: JsonObject): PostResult & { wo
   }
 
   const tenants = new Map<string, TenantResult>();
+  const runTimes = new Map<string, number | undefined>();
   for (const tenant of posted) {
     // Common is processed twice, and has succeeded only if both passes have.
     const own = results.filter((result) => result.tenant === tenant);
     if (own.length === 0) throw new ApplianceFault('unknown', 'the reply lacks the result of a tenant');
+    const runTime = own.reduce((sum, result) => sum + Number(result.runTime), 0);
+    runTimes.set(tenant, Number.isNaN(runTime) ? undefined : runTime);
     const failed = own.find(({ code }) => code !== 200);
     if (!failed) {
       const changed = own.some(({ message }) => message !== 'no change');
@@ -59,12 +57,7 @@ export function readResult(reply: Reply, request: JsonObject): PostResult & { wo
     } else if (textOf(failed).includes('does not match the hash')) tenants.set(tenant, { kind: 'lockKeyRefused' });
     else tenants.set(tenant, { kind: 'failed', message: scrub(textOf(failed), request) });
   }
-  const timed = results.every(({ runTime }) => typeof runTime === 'number');
-  return {
-    kind: 'results',
-    tenants,
-    ...(timed && { workMs: results.reduce((sum, { runTime }) => sum + Number(runTime), 0) }),
-  };
+  return { kind: 'results', tenants, runTimes };
 }
 
 function readError(status: number, error: JsonObject, posted: string[], request: JsonObject): PostResult {
@@ -81,9 +74,10 @@ function readError(status: number, error: JsonObject, posted: string[], request:
     posted.includes(name as string),
   );
   // Common is also named as the target of other tenants' references.
-  const suspect = suspects.find((name) => name !== 'Common') ?? suspects[0];
+  const suspect = suspects.find((name) => !isCommon(name)) ?? suspects[0];
   const node = /(?:static address |\/)([\da-f.:%]+) conflicts with /i.exec(text)?.[1]?.toLowerCase().replace(/%0$/, '');
-  return { kind: 'refused', message: scrub(text, request) || `HTTP ${status}`, suspect, node };
+  const missing = /Unable to find (?:specified WAF policy )?(\/\S+) for /.exec(text)?.[1];
+  return { kind: 'refused', message: scrub(text, request) || `HTTP ${status}`, suspect, node, missing };
 }
 
 /** As AS3 computes it from its stored copy, of which the reply holds an echo, unless that was masked or re-encrypted. */

@@ -1,6 +1,6 @@
 // Authenticated requests to one appliance: one token, renewed before it expires and revoked at the end.
 import { child, parseObject, type JsonObject } from '../core/json.ts';
-import { ApplianceFault } from '../engine/ports.ts';
+import { ApplianceFault, type PostOptions } from '../engine/ports.ts';
 import { messageOf } from '../util/text.ts';
 import { backoffMs, sleep } from '../util/time.ts';
 import type { Credentials } from './credentials.ts';
@@ -48,14 +48,14 @@ export class Session {
     method: HttpRequest['method'],
     path: string,
     json?: JsonObject,
-    mayWrite?: () => boolean,
+    { mayWrite, giveUp }: PostOptions = {},
   ): Promise<Reply> {
     const body = json && JSON.stringify(json);
     for (let replaced = false; ;) {
       const token = await this.#validToken();
       assertMayWrite(mayWrite);
       const headers = { 'x-f5-auth-token': token.value, ...(body && { 'content-type': 'application/json' }) };
-      const { status, text } = await this.#send({ method, path, headers, body, mayWrite });
+      const { status, text } = await this.#send({ method, path, headers, body, mayWrite, signal: giveUp });
       if (status !== 401 && status !== 403) {
         // A server error may come from in front of the token's check.
         token.accepted ||= status < 500;

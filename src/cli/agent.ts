@@ -14,7 +14,7 @@ import { logFirstSync } from '../ops/progress.ts';
 import { createReporter } from '../ops/reporter.ts';
 import { serve } from '../ops/server.ts';
 import { messageOf } from '../util/text.ts';
-import { sleep } from '../util/time.ts';
+import { within } from '../util/time.ts';
 import type { Config } from './config.ts';
 import { connect, type KubeLogin } from './connect.ts';
 import { UsageError } from './values.ts';
@@ -80,10 +80,4 @@ export async function runAgent(config: Config, login: KubeLogin, log: Log, stop:
   await within(LAST_SAVE_MS, Promise.all([election, engine.save().then(close)]));
   server.close().closeAllConnections();
   log.info('stopped');
-}
-
-async function within(ms: number, work: Promise<unknown>): Promise<void> {
-  const done = new AbortController();
-  await Promise.race([work, sleep(ms, done.signal)]);
-  done.abort();
 }

@@ -1,10 +1,12 @@
 // `hubsync diff`: what the agent would do, tenant by tenant. It writes nothing.
-import { buildRequest, chooseBatch, type Queued } from '../core/batch/batch.ts';
+import { envelopeOf } from '../core/batch/batch.ts';
+import type { PostResult, TenantResult } from '../core/batch/outcome.ts';
+import { buildRequest } from '../core/batch/request.ts';
 import { compareTenants, type Difference } from '../core/compare.ts';
 import { markerOf } from '../core/plan/marker.ts';
-import type { Action } from '../core/plan/plan.ts';
 import { describeProblem, type Problem } from '../core/problem.ts';
 import { Engine, type Preview } from '../engine/engine.ts';
+import { MultiMap } from '../util/multimap.ts';
 import { compareText } from '../util/text.ts';
 import { readConfig, type AgentFlags } from './config.ts';
 import { connect, kubeLogin } from './connect.ts';
@@ -13,6 +15,8 @@ import type { DIFF_FLAGS } from './flags.ts';
 import { print, printJson, SILENT } from './output.ts';
 
 const DRY_RUN_BATCH = 10;
+
+type Trial = Parameters<typeof buildRequest>[0][number];
 
 interface TenantDiff {
   appliance: string;
@@ -109,43 +113,34 @@ function format({
 
 /** Posts every tenant that would stay as a dry run, in batches, and alone where a batch is refused. */
 async function dryRun({ balancer, tenants }: Preview, diffs: Map<string, TenantDiff>): Promise<void> {
-  const queue = new Set<Queued>();
+  const byEnvelope = new MultiMap<string, Trial>();
   for (const { tenant, plan, stored } of tenants) {
-    const [marker, template, change] = [
-      markerOf(stored),
-      plan.rendered?.template,
-      { added: [], removed: [], edited: [] },
-    ];
-    const next = plan.state === 'synced' && marker && plan.rendered ? { body: plan.rendered.body, marker } : undefined;
-    const action: Action = plan.action ?? {
-      tenant,
-      verb: 'update',
-      purpose: 'marker',
-      edit: false,
-      change,
-      template,
-      next,
-    };
-    if (action.next) queue.add({ action, since: 0, group: 0, lockKey: undefined });
+    const [marker, { rendered }] = [markerOf(stored), plan];
+    const next = plan.state === 'synced' && marker && rendered ? { body: rendered.body, marker } : undefined;
+    const action = plan.action ?? { tenant, template: rendered?.template, next };
+    if (action.next) byEnvelope.add(envelopeOf(action), { action, lockKey: undefined });
   }
   const version = await balancer.schemaVersion();
-  while (queue.size > 0) {
-    const batch = chooseBatch([...queue], { most: DRY_RUN_BATCH, oldestLeads: false });
-    const request = { ...buildRequest(batch, version, false), action: 'dry-run' };
-    const result = await balancer.post(request);
-    batch.forEach((queued, index) => {
-      const { tenant } = queued.action;
-      if (result.kind !== 'results' && batch.length > 1) {
-        queued.group = queue.size * DRY_RUN_BATCH + index;
-        return;
+  const tryOut = async (batch: Trial[]): Promise<void> => {
+    const result = await balancer.post({ ...buildRequest(batch, version, false), action: 'dry-run' });
+    for (const trial of batch) {
+      const { tenant } = trial.action;
+      if (result.kind !== 'results' && batch.length > 1) await tryOut([trial]);
+      else {
+        Object.assign(
+          diffs.get(tenant) ?? {},
+          verdictOf(result.kind === 'results' ? result.tenants.get(tenant) : result),
+        );
       }
-      queue.delete(queued);
-      const own = result.kind === 'results' ? result.tenants.get(tenant) : result;
-      const verdict =
-        own?.kind === 'applied'
-          ? { device: own.changed ? 'differs' : 'same' }
-          : { device: 'rejected', rejection: own && 'message' in own ? own.message : undefined };
-      Object.assign(diffs.get(tenant) ?? {}, verdict);
-    });
+    }
+  };
+  for (const envelope of byEnvelope.keys()) {
+    const trials = [...byEnvelope.get(envelope)];
+    while (trials.length > 0) await tryOut(trials.splice(0, DRY_RUN_BATCH));
   }
+}
+
+function verdictOf(result: PostResult | TenantResult | undefined): Pick<TenantDiff, 'device' | 'rejection'> {
+  if (result?.kind === 'applied') return { device: result.changed ? 'differs' : 'same' };
+  return { device: 'rejected', rejection: result && 'message' in result ? result.message : undefined };
 }

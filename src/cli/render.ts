@@ -1,5 +1,6 @@
 // `hubsync render`: the agent's engine, run on files and against an appliance that holds nothing.
-import { buildRequest, envelopeOf } from '../core/batch/batch.ts';
+import { envelopeOf } from '../core/batch/batch.ts';
+import { buildRequest } from '../core/batch/request.ts';
 import { child, type JsonObject } from '../core/json.ts';
 import { withoutMarker } from '../core/plan/marker.ts';
 import type { Action } from '../core/plan/plan.ts';

@@ -32,6 +32,19 @@ export function someProperty(value: Json, test: (key: string, value: Json) => bo
   return Object.entries(value).some(([key, item]) => test(key, item) || someProperty(item, test));
 }
 
+/** Returns a search of an object's JSON text for the first group of `pattern`. It searches each object once. */
+export function findAll(pattern: RegExp): (object: JsonObject | undefined) => readonly string[] {
+  const known = new WeakMap<JsonObject, string[]>();
+  return (object) => {
+    if (!object) return [];
+    const found = known.get(object) ?? [
+      ...new Set([...JSON.stringify(object).matchAll(pattern)].map(([, text = '']) => text)),
+    ];
+    known.set(object, found);
+    return found;
+  };
+}
+
 /** Objects merge key by key; anything else, arrays included, is replaced. */
 export function deepMerge(base: JsonObject, patch: JsonObject): JsonObject {
   const merged = { ...base };

@@ -56,6 +56,16 @@ function itemsOf(entry: JsonObject): Json[] {
   return entry.enable === false ? [] : listOf(entry.serverAddresses).concat(listOf(entry.servers));
 }
 
+function isEnabled(entry: JsonObject): boolean {
+  return (entry.adminState ?? 'enable') === 'enable';
+}
+
+/** How many members of these entries take new connections. An entry whose addresses AS3 finds itself counts as one. */
+export function countEnabled(entries: JsonObject[]): number {
+  const size = (entry: JsonObject): number => itemsOf(entry).length || Number(entry.enable !== false);
+  return entries.filter(isEnabled).reduce((sum, entry) => sum + size(entry), 0);
+}
+
 export function membersOf(pool: string, entries: JsonObject[], tenant: JsonObject | undefined): Map<string, Member> {
   const members = new Map<string, Member>();
   for (const entry of entries) {
@@ -63,7 +73,7 @@ export function membersOf(pool: string, entries: JsonObject[], tenant: JsonObjec
       !IDENTITY.has(key) && value !== null && DEFAULTS.get(key) !== value;
     const attributes = canonical(Object.fromEntries(Object.entries(entry).filter(isAttribute)), isRewritten);
     const [port, shared] = [Number(entry.servicePort), entry.shareNodes === true];
-    const enabled = (entry.adminState ?? 'enable') === 'enable';
+    const enabled = isEnabled(entry);
     const routeDomain = Number(entry.routeDomain ?? routeDomainOf(tenant));
     const add = (name: string, node?: string, item?: Json): void => {
       const key = `${name} ${port}${shared ? ' shared' : ''}`;

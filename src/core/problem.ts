@@ -5,6 +5,7 @@ export const REASONS = [
   'InvalidTemplate',
   'DryRun',
   'Rejected',
+  'SlowTenant',
   'TemplateLost',
   'TenantConflict',
   'OwnedElsewhere',

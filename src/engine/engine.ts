@@ -1,20 +1,20 @@
-// Wires the hub, the cache and one lane per appliance together, and answers for their state.
+// Wires the hub, the listers, the readiness gate and one controller per appliance together, and answers for their state.
 import type { Stored } from '../core/plan/marker.ts';
 import type { Plan } from '../core/plan/plan.ts';
 import type { MemberOptions } from '../core/resolve/targets.ts';
 import { messageOf } from '../util/text.ts';
-import { sleep } from '../util/time.ts';
-import { Listers } from './informers/listers.ts';
+import { Signal, sleep } from '../util/time.ts';
+import { Controller, type ControllerOptions } from './appliance/controller.ts';
 import type { DeletionOptions } from './appliance/deletions.ts';
-import { As3Writer, type DeliveryOptions } from './appliance/as3-writer.ts';
-import { Gate, type GateContext } from './readiness-gate.ts';
 import { Hub, type HubOptions } from './informers/hub.ts';
-import { Reconciler } from './appliance/reconciler.ts';
+import { Informers } from './informers/informer.ts';
+import { Listers } from './informers/listers.ts';
 import type { Cluster, Leadership, LoadBalancer, Reporter, Status } from './ports.ts';
 import { ProblemBoard } from './problems.ts';
-import { Informers } from './informers/informer.ts';
+import { ReadinessGate } from './readiness-gate.ts';
+import { applianceStatus, isUp } from './status.ts';
 
-export interface EngineOptions extends HubOptions, MemberOptions, DeletionOptions, DeliveryOptions {
+export interface EngineOptions extends HubOptions, MemberOptions, DeletionOptions, ControllerOptions {
   nodeSelector: string | undefined;
   /** How long a silent appliance holds up the readiness gate while another answers. */
   gateTimeoutMs: number;
@@ -39,37 +39,33 @@ const PREVIEW_POLL_MS = 5;
 export class Engine {
   readonly problems: ProblemBoard;
   readonly hub: Hub;
-  readonly #context: GateContext & { options: EngineOptions };
+  readonly #cluster: Cluster;
+  readonly #leadership: Leadership;
   readonly #informers: Informers;
-  readonly #deliveries: As3Writer[];
+  readonly #controllers: Controller[];
+  readonly #gate: ReadinessGate;
 
   constructor(options: EngineOptions, { cluster, balancers, reporter, leadership = SOLE_WRITER }: Ports) {
+    this.#cluster = cluster;
+    this.#leadership = leadership;
     const problems = (this.problems = new ProblemBoard(reporter));
     const informers = (this.#informers = new Informers(cluster, reporter, problems));
-    const hub = (this.hub = new Hub(options, informers, problems));
-    const listers = new Listers(informers, options.nodeSelector);
-    const context = (this.#context = { hub, listers, problems, reporter, options, cluster, leadership });
-    this.#deliveries = balancers.map((balancer) => new As3Writer(balancer, new Reconciler(context), context));
-    hub.onChange = (tenants) => {
-      for (const { lane } of this.#deliveries) lane.hubChanged(tenants);
-    };
+    const hub = (this.hub = new Hub(options, informers, problems, (change) => {
+      for (const { reconciler } of this.#controllers) reconciler.hubChanged(change);
+    }));
+    const gateWakeUp = new Signal();
+    const wakeGate = (): void => gateWakeUp.notify();
+    const listers = new Listers(informers, options.nodeSelector, wakeGate);
+    const context = { hub, listers, problems, reporter, options, cluster, leadership };
+    this.#controllers = balancers.map((balancer) => new Controller(balancer, context, wakeGate));
+    this.#gate = new ReadinessGate(context, this.#controllers, gateWakeUp);
   }
 
   /** Keeps the appliances in step until `signal` aborts, then lets the requests under way end. */
   async run(signal: AbortSignal): Promise<void> {
-    const { listers, cluster, leadership } = this.#context;
-    const gate = new Gate(this.#context, this.#deliveries);
-    listers.onGated = () => gate.wakeUp.notify();
-    for (const { lane, wakeUp } of this.#deliveries) {
-      lane.onPlanned = () => {
-        wakeUp.notify();
-        gate.wakeUp.notify();
-      };
-      leadership.onChange(lane.onPlanned);
-    }
     try {
-      const loops = this.#deliveries.map((delivery) => delivery.run(signal));
-      await Promise.all([this.hub.start(cluster, signal), gate.run(signal), ...loops]);
+      const loops = this.#controllers.map((controller) => controller.run(signal));
+      await Promise.all([this.hub.start(this.#cluster, signal), this.#gate.run(signal), ...loops]);
     } finally {
       this.#stop();
     }
@@ -77,25 +73,29 @@ export class Engine {
 
   /** Saves what was posted and not yet saved. */
   async save(): Promise<void> {
-    await Promise.all(this.#deliveries.flatMap(({ saver }) => (saver.owed ? [saver.save()] : [])));
+    await Promise.all(this.#controllers.map(({ saver }) => saver.flush()));
   }
 
   /** Plans every tenant as `run` would, and writes nothing. Throws if the hub or an appliance cannot be read. */
   async preview(): Promise<Preview[]> {
     const stop = new AbortController();
     try {
-      for (const delivery of this.#deliveries) {
-        await delivery.read().catch((error: unknown) => {
-          throw new Error(`appliance ${delivery.balancer.name}: ${messageOf(error)}`);
+      for (const controller of this.#controllers) {
+        await controller.read().catch((error: unknown) => {
+          throw new Error(`appliance ${controller.name}: ${messageOf(error)}`);
         });
       }
-      void this.hub.start(this.#context.cluster, stop.signal);
+      void this.hub.start(this.#cluster, stop.signal);
       await this.#settle(stop.signal);
-      for (const delivery of this.#deliveries) await delivery.findPartitions(delivery.lane.queued());
+      for (const controller of this.#controllers) {
+        await controller.findPartitions(controller.reconciler.ready().map(({ tenant }) => tenant));
+      }
       await this.#settle(stop.signal);
-      return this.#deliveries.map(({ balancer, lane }) => ({
+      return this.#controllers.map(({ balancer, reconciler }) => ({
         balancer,
-        tenants: [...lane.memories()].map(({ tenant, plan }) => ({ tenant, plan, stored: lane.inventory.get(tenant) })),
+        tenants: reconciler
+          .all()
+          .map(({ tenant, plan }) => ({ tenant, plan, stored: reconciler.knowledge.observed.get(tenant) })),
       }));
     } finally {
       stop.abort();
@@ -105,27 +105,22 @@ export class Engine {
 
   /** What keeps the agent from being ready. One appliance of a pair is enough: the agent serves it. */
   missing(): string[] {
-    const down = this.#deliveries.filter((delivery) => !isUp(delivery));
-    const silent = down.map(
-      ({ balancer, outage }) => `appliance ${balancer.name}: ${outage?.message ?? 'no answer yet'}`,
+    const down = this.#controllers.some(isUp) ? [] : this.#controllers;
+    const reasons = down.map(
+      ({ name, phase }) => `appliance ${name}: ${phase.kind === 'down' ? phase.problem.message : 'no answer yet'}`,
     );
-    return [...this.hub.missing(), ...(down.length === this.#deliveries.length ? silent : [])];
+    return [...this.hub.missing(), ...reasons];
   }
 
   status(): Status {
-    const leader = this.#context.leadership.term() !== undefined;
+    const leader = this.#leadership.term() !== undefined;
     return {
       leader,
-      leaderName: this.#context.leadership.leaderName?.(),
+      leaderName: this.#leadership.leaderName?.(),
       missing: this.missing(),
       watches: this.#informers.counts(),
       problems: this.problems.all(),
-      appliances: this.#deliveries.map((delivery) => ({
-        appliance: delivery.balancer.name,
-        up: isUp(delivery),
-        oldestUndeliveredSeconds: leader ? Math.round(delivery.lane.oldestUndeliveredMs()) / 1000 : 0,
-        tenants: delivery.lane.status(),
-      })),
+      appliances: this.#controllers.map((controller) => applianceStatus(controller, leader)),
     };
   }
 
@@ -137,19 +132,15 @@ export class Engine {
         .find(({ reason, tenant }) => reason === 'ApiServerUnavailable' || (reason === 'Forbidden' && !tenant));
       if (fatal) throw new Error(fatal.message);
       const syncing = Object.values(this.#informers.counts()).some((count) => count.syncing > 0);
-      if (!syncing && this.hub.owner !== undefined) {
-        if (this.#deliveries.every(({ lane }) => lane.isClean())) return;
-        for (const { lane } of this.#deliveries) await lane.flush();
+      if (!syncing && this.hub.hasSynced()) {
+        if (this.#controllers.every(({ reconciler }) => reconciler.isClean())) return;
+        for (const { reconciler } of this.#controllers) await reconciler.flush();
       } else await sleep(PREVIEW_POLL_MS, signal);
     }
   }
 
   #stop(): void {
-    for (const { lane } of this.#deliveries) lane.stop();
+    for (const { reconciler } of this.#controllers) reconciler.stop();
     this.#informers.closeAll();
   }
-}
-
-function isUp({ lane, outage }: As3Writer): boolean {
-  return lane.inventory.known && !outage;
 }

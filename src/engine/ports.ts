@@ -1,5 +1,6 @@
 // The engine's only ways to the outside.
 import type { PartitionContents } from '../core/plan/adoption.ts';
+import type { PostResult } from '../core/batch/outcome.ts';
 import type { JsonObject } from '../core/json.ts';
 import type { Action, State } from '../core/plan/plan.ts';
 import type { Problem } from '../core/problem.ts';
@@ -49,18 +50,12 @@ export class ApplianceFault extends Error {
   }
 }
 
-export type TenantResult =
-  | { kind: 'applied'; changed: boolean; lockKey: string | undefined }
-  /** Someone else wrote the tenant since it was read. */
-  | { kind: 'lockKeyRefused' }
-  | { kind: 'failed'; message: string };
-
-export type PostResult =
-  | { kind: 'results'; tenants: Map<string, TenantResult> }
-  /** Nothing was applied. `suspect` is a hint that may be wrong; `node` is an address that the device has elsewhere. */
-  | { kind: 'refused'; message: string; suspect: string | undefined; node: string | undefined }
-  /** Processed and stored, but the save failed and took the results with it. */
-  | { kind: 'unsaved'; message: string };
+export interface PostOptions {
+  /** Asked last thing before the request leaves. */
+  mayWrite?: () => boolean;
+  /** Stops waiting for the reply. The outcome is then unknown. */
+  giveUp?: AbortSignal;
+}
 
 /** Every method may throw an ApplianceFault. */
 export interface LoadBalancer {
@@ -71,11 +66,7 @@ export interface LoadBalancer {
   partitions(): Promise<Set<string>>;
   /** The virtual servers and pools that the device has where this tenant would go. */
   survey(tenant: string): Promise<PartitionContents>;
-  /**
-   * `mayWrite` is asked last thing before the request leaves. `workMs` is the part of the time that the appliance spent
-   * on the tenants themselves, if it says.
-   */
-  post(request: JsonObject, mayWrite?: () => boolean): Promise<PostResult & { workMs?: number }>;
+  post(request: JsonObject, options?: PostOptions): Promise<PostResult>;
   save(): Promise<void>;
 }
 

@@ -1,12 +1,13 @@
 // Opens the readiness gate of each pod that every appliance has in its pools, and explains the ones that wait.
 import pLimit from 'p-limit';
-import { gateJudge, type Verdict } from '../core/resolve/gate.ts';
 import { refTo } from '../core/problem.ts';
 import type { Pod } from '../core/records.ts';
-import { Signal, sleep } from '../util/time.ts';
-import type { As3Writer } from './appliance/as3-writer.ts';
-import type { LaneContext } from './appliance/reconciler.ts';
+import { gateJudge, type GateTenant, type Verdict } from '../core/resolve/gate.ts';
+import { sleep, type Signal } from '../util/time.ts';
+import type { Hub } from './informers/hub.ts';
+import type { Listers } from './informers/listers.ts';
 import type { Cluster, GateCondition, Leadership } from './ports.ts';
+import type { ProblemBoard } from './problems.ts';
 
 /** An ordinary wait is shorter, and explaining it would cost a write per pod. */
 const EXPLAIN_AFTER_MS = 10_000;
@@ -28,22 +29,35 @@ interface Waiting {
   busyUntil: number;
 }
 
-export type GateContext = LaneContext & {
+/** What the gate asks of one appliance. */
+export interface GateView {
+  readonly name: string;
+  /** Since when the appliance has owed an answer: to anything at all, or to the posts of one tenant. */
+  silentSince(tenant?: string): number | undefined;
+  /** Undefined until this leader has read the appliance, and planned every tenant. */
+  gateTenants(tenants: string[]): GateTenant[] | undefined;
+}
+
+export interface GateContext {
+  hub: Hub;
+  listers: Listers;
+  problems: ProblemBoard;
   cluster: Cluster;
   leadership: Leadership;
   options: { gateTimeoutMs: number };
-};
+}
 
-export class Gate {
-  readonly wakeUp = new Signal();
+export class ReadinessGate {
   readonly #context: GateContext;
-  readonly #deliveries: As3Writer[];
+  readonly #appliances: GateView[];
+  readonly #wakeUp: Signal;
   readonly #limit = pLimit(CONCURRENT_WRITES);
   #waiting = new Map<string, Waiting>();
 
-  constructor(context: GateContext, deliveries: As3Writer[]) {
+  constructor(context: GateContext, appliances: GateView[], wakeUp: Signal) {
     this.#context = context;
-    this.#deliveries = deliveries;
+    this.#appliances = appliances;
+    this.#wakeUp = wakeUp;
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -52,7 +66,7 @@ export class Gate {
       this.#pass();
       // However many pods wait, judging them takes at most a fifth of the time.
       if (this.#waiting.size > 0) await sleep(4 * (performance.now() - startedAt), signal);
-      await this.wakeUp.wait(signal, this.#waiting.size > 0 ? RECHECK_MS : Infinity);
+      await this.#wakeUp.wait(signal, this.#waiting.size > 0 ? RECHECK_MS : Infinity);
     }
     this.#limit.clearQueue();
   }
@@ -76,28 +90,36 @@ export class Gate {
     }
   }
 
+  /** A silent appliance does not hold the gate, unless all are silent. */
+  #answering(appliances: GateView[], tenant?: string): GateView[] {
+    const deadline = performance.now() - this.#context.options.gateTimeoutMs;
+    const answering = appliances.filter((appliance) => (appliance.silentSince(tenant) ?? Infinity) > deadline);
+    return answering.length > 0 ? answering : appliances;
+  }
+
   #judge(namespace: string): (pod: Pod) => Verdict {
-    const { listers, hub, leadership, options } = this.#context;
+    const { listers, hub } = this.#context;
     if (!listers.isCurrent(namespace)) return () => ({ waitingFor: "the namespace's Services and endpoints to sync" });
-    const tenants = new Set([...listers.podSubscribers(namespace)].map(({ tenant }) => tenant));
-    const answering = this.#deliveries.filter(
-      ({ silentSince = Infinity }) => performance.now() - silentSince < options.gateTimeoutMs,
-    );
-    const judges = (answering.length > 0 ? answering : this.#deliveries).map(({ balancer, lane, readInTerm }) => {
-      const judge = gateJudge([...tenants].flatMap((tenant) => lane.gateTenant(tenant) ?? []));
+    const tenants = [...new Set([...listers.podSubscribers(namespace)].map(({ tenant }) => tenant))];
+    const appliances = this.#answering(this.#appliances);
+    const judges = appliances.map((appliance) => {
+      const known = appliance.gateTenants(
+        tenants.filter((each) => this.#answering(appliances, each).includes(appliance)),
+      );
+      const judge = known ? gateJudge(known) : (): Verdict => ({ waitingFor: 'an answer' });
       return (pod: Pod): Verdict => {
-        const verdict = lane.planned && readInTerm === leadership.term() ? judge(pod) : { waitingFor: 'an answer' };
+        const verdict = judge(pod);
         return typeof verdict === 'string'
           ? verdict
-          : { waitingFor: `${verdict.waitingFor} on appliance ${balancer.name}` };
+          : { waitingFor: `${verdict.waitingFor} on appliance ${appliance.name}` };
       };
     });
     return (pod) => {
       const verdicts = judges.map((judge) => judge(pod));
-      const unused: Verdict = hub.missing().length === 0 ? 'unused' : { waitingFor: 'the hub to sync' };
-      return (
-        verdicts.find((each) => typeof each !== 'string') ?? (verdicts.includes('confirmed') ? 'confirmed' : unused)
-      );
+      const waiting = verdicts.find((each) => typeof each !== 'string');
+      // Where an appliance has no pool for the pod, an unread ConfigMap may yet declare one.
+      if (!waiting && verdicts.includes('unused') && hub.missing().length > 0) return { waitingFor: 'the hub to sync' };
+      return waiting ?? (verdicts.includes('confirmed') ? 'confirmed' : 'unused');
     };
   }
 

@@ -66,19 +66,15 @@ export class LeaseElector implements Leadership {
     );
 
     let announced: number | undefined;
-    let lastStatus: number | undefined;
     while (!signal.aborted) {
       let waitMs = RETRY_MS;
       try {
         waitMs = Math.min(waitMs, await this.#compete());
-        lastStatus = undefined;
         onProblem(undefined);
       } catch (error) {
-        const status = statusOf(error);
-        // An API server that is starting answers 403 until it has loaded its roles.
-        const routine = status === 409 || (status === 403 && lastStatus !== 403);
-        if (!routine) onProblem(problemFrom(error, `get, create and update on the Lease ${namespace}/${name}`));
-        lastStatus = status;
+        if (statusOf(error) !== 409) {
+          onProblem(problemFrom(error, `get, create and update on the Lease ${namespace}/${name}`));
+        }
       }
       if (announced !== this.term()) {
         announced = this.term();

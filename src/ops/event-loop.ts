@@ -4,7 +4,7 @@ import { createHistogram } from 'node:perf_hooks';
 import { Gauge, type Registry } from 'prom-client';
 
 /** A stall longer than this is always seen, and shorter ones in proportion to their length. */
-const SAMPLE_MS = 1000;
+const SAMPLE_MS = 500;
 
 /** Replaces prom-client's gauges. Each scrape covers the time since the one before. */
 export function measureEventLoop(registry: Registry, prefix: string): void {

@@ -5,10 +5,17 @@ export function sleep(ms: number, signal = new AbortController().signal): Promis
   return new Signal().wait(signal, ms);
 }
 
+/** Waits for `work`, but no longer than `ms`. */
+export async function within(ms: number, work: Promise<unknown>): Promise<void> {
+  const done = new AbortController();
+  await Promise.race([work, sleep(ms, done.signal)]);
+  done.abort();
+}
+
 /** Doubles from `baseMs` up to `maxMs`; the upper half is random, so that many clients do not retry in step. */
-export function backoffMs(failures: number, baseMs: number, maxMs: number): number {
+export function backoffMs(failures: number, baseMs: number, maxMs: number, jitter = Math.random()): number {
   const ceiling = Math.min(maxMs, baseMs * 2 ** (failures - 1));
-  return ceiling / 2 + (Math.random() * ceiling) / 2;
+  return ceiling / 2 + (jitter * ceiling) / 2;
 }
 
 /** After a failure that took long, five times as long, up to five minutes, so that retries leave time for other work. */

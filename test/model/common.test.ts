@@ -37,8 +37,39 @@ describe('a shared object that is renamed', () => {
     expect(scene.reasons()).toEqual(reasons);
   });
 
+  it('goes through once an object that its user also lacked is created', async () => {
+    const scene = await rename(undefined, user('shop', 'after', { profileTCP: { bigip: '/Common/gone' } }));
+    await wait(60 * MINUTE);
+    expect(scene.reasons()).toEqual(['Rejected', 'Rejected']);
+    scene.appliance.missingObjects.clear();
+    await wait(11 * MINUTE);
+    expect([scene.appliance.stored('shop').app.pool0_vs.pool.use, scene.reasons()]).toEqual([
+      '/Common/Shared/after',
+      [],
+    ]);
+  });
+
   it('holds up no other tenant if that request keeps failing', async () => {
     const scene = await rename(() => ({ status: 500, body: '{"code":500,"message":"crashed"}' }));
-    expect(await promptChanges(scene)).toBeGreaterThanOrEqual(10);
+    expect(await promptChanges(scene)).toBeGreaterThanOrEqual(19);
   });
+});
+
+it('an object that is added to Common wakes the tenants that were refused for it, and no others', async () => {
+  const using = (name, reference) => {
+    const body = tenant(name);
+    body[name].app.pool0_vs.pool = reference;
+    return hub(name, declaration(body));
+  };
+  const scene = await start({
+    objects: [using('shop', { use: '/Common/Shared/late' }), using('blog', { bigip: '/Common/gone' })],
+    prepare: (appliance) => appliance.missingObjects.add('/Common/gone'),
+    settleMs: 20 * MINUTE,
+  });
+  scene.put(hub('common', declaration(shared({ late: { class: 'Pool' } }))));
+  await wait(10_000);
+  expect([scene.posted(), scene.appliance.tenants()]).toEqual([
+    [['Common'], ['shop']],
+    ['Common', 'shop'],
+  ]);
 });

@@ -1,7 +1,7 @@
 // What the agent makes up for after a failed post or a restart.
 import { expect, it } from 'vitest';
-import { endpointSlice } from '../support/builders.ts';
-import { MINUTE, PODS, start, wait } from './scene.ts';
+import { declaration, endpointSlice, tenant } from '../support/builders.ts';
+import { hub, MINUTE, PODS, start, wait } from './scene.ts';
 
 it('does not take a 500 for a post that changed nothing', async () => {
   const scene = await start();
@@ -24,4 +24,17 @@ it('saves within five minutes of a restart, in case its predecessor could not', 
   scene.restart();
   await wait(5 * MINUTE);
   expect([scene.appliance.saves, scene.posted()]).toEqual([saves + 1, []]);
+});
+
+it('saves at once an edit that changes only a secret', async () => {
+  const withKey = (privateKey) => {
+    const body = tenant('shop');
+    body.shop.app.site = { class: 'Certificate', certificate: 'a certificate', privateKey };
+    return hub('shop', declaration(body));
+  };
+  const scene = await start({ objects: [withKey('the old key')] });
+  scene.put(withKey('the new key'));
+  await wait(3000);
+  scene.appliance.reboot();
+  expect(scene.appliance.stored('shop').app.site.privateKey).toBe('the new key');
 });

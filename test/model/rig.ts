@@ -45,6 +45,7 @@ function connectAppliance(appliance, life, { onRequest = ignore, onReply = ignor
       onRequest(request, appliance);
       const fail = () => reject(new ApplianceFault('unknown', 'no reply'));
       const timeout = setTimeout(fail, REPLY_TIMEOUT_MS);
+      request.signal?.addEventListener('abort', fail);
       appliance
         .handle({ ...request, url: request.path })
         .then((reply) => {

@@ -1,37 +1,31 @@
-// Which waiting actions share the next request, and the request itself.
+// An action that waits to be posted, and which of them can share one request.
 import { canonical } from '../digest.ts';
-import type { JsonObject } from '../json.ts';
-import { withMarker } from '../plan/marker.ts';
-import { PURPOSES, type Action } from '../plan/plan.ts';
-import { wantsSave } from '../template/template.ts';
+import type { Action } from '../plan/plan.ts';
+
+/** With whom an action may be posted. `alone` gives it a request of its own, though it is in no trouble. */
+export type Isolation =
+  /** Healthy work: in the shared batch. */
+  | { kind: 'healthy'; alone?: boolean }
+  /** Was in a request that went wrong, or has just had an obstacle removed: only with the others of its group. */
+  | { kind: 'suspect'; group: string; alone?: boolean }
+  /** Has failed alone, gone unanswered or proved slow: alone, and within the budget of `quarantine.ts`. */
+  | { kind: 'quarantined'; failures: number };
 
 export interface Queued {
   action: Action;
   /** When the oldest change that it carries was seen. */
   since: number;
-  /** Only actions of one group share a request: usually 0, another for suspects of a refusal, negative if alone. */
-  group: number;
+  isolation: Isolation;
+  /** The end of its back-off. */
+  notBefore: number;
+  /** How long the appliance last took for this tenant, if this process has seen it. */
+  costMs: number | undefined;
   lockKey: string | undefined;
-  /** An edit that goes with Common's, because that has failed alone. */
-  joinsCommon?: boolean;
 }
 
-export interface BatchLimits {
-  most: number;
-  /** Lets the oldest action lead, so that urgent ones cannot starve it. */
-  oldestLeads: boolean;
-}
-
-/** Keeps a request, and the time to build it, far below the appliance's limits. */
+/** Both keep a request, and the time to build it, far below the appliance's limits. */
+const MAX_TENANTS = 100;
 const MAX_MEMBER_CHANGES = 20_000;
-
-export function usesCommon({ next }: Action): boolean {
-  return JSON.stringify(next?.body ?? null).includes('/Common/Shared');
-}
-
-function rankOf({ action }: Queued): number {
-  return action.tenant === 'Common' && action.next ? -1 : PURPOSES.indexOf(action.purpose);
-}
 
 /** Tenants can share a request only if this is the same for them. */
 export function envelopeOf({ template }: Pick<Action, 'template'>): string {
@@ -39,62 +33,57 @@ export function envelopeOf({ template }: Pick<Action, 'template'>): string {
   return `${syncToGroup} ${canonical(constants)}`;
 }
 
-export function chooseBatch(queue: Queued[], { most, oldestLeads }: BatchLimits): Queued[] {
-  const order = queue.toSorted((a, b) => rankOf(a) - rankOf(b) || a.since - b.since);
-  const [first] = order;
-  if (!first) return [];
-  // Other tenants may point into a new Common, and AS3 processes it twice, so its edits go first and alone.
-  if (rankOf(first) < 0 && first.action.edit) {
-    return order.filter(
-      (each) => each === first || (each.joinsCommon && envelopeOf(each.action) === envelopeOf(first.action)),
-    );
-  }
-  const leader = oldestLeads ? order.reduce((oldest, each) => (each.since < oldest.since ? each : oldest)) : first;
+/** Actions with the same company may be posted together. */
+function companyOf({ action, isolation }: Queued): string {
+  if (isolation.kind === 'quarantined' || isolation.alone) return `alone ${action.tenant}`;
+  return `${isolation.kind === 'suspect' ? `group ${isolation.group}` : 'shared'} ${envelopeOf(action)}`;
+}
 
-  const envelope = envelopeOf(leader.action);
-  const batch: Queued[] = [];
-  const introduced = new Map<string | undefined, boolean>();
-  let size = 0;
-  for (const queued of new Set([leader, ...order])) {
-    if (batch.length >= most || size > MAX_MEMBER_CHANGES) break;
+export interface Capacity {
+  /** How long the appliance may spend on the tenants of one request. */
+  budgetMs: number;
+  /** The estimate for a tenant that has not been measured. */
+  usualMs: number;
+}
+
+/** One request, while it is being filled. */
+export class Batch {
+  readonly members = new Set<Queued>();
+  readonly #capacity: Capacity;
+  /** The nodes that the request introduces, and whether each is shared. */
+  readonly #introduced = new Map<string | undefined, boolean>();
+  #company: string | undefined;
+  #costMs = 0;
+  #memberChanges = 0;
+
+  constructor(capacity: Capacity) {
+    this.#capacity = capacity;
+  }
+
+  get isFull(): boolean {
+    const full = this.members.size >= MAX_TENANTS || this.#memberChanges > MAX_MEMBER_CHANGES;
+    return full || (this.members.size > 0 && !this.#hasTimeFor(this.#capacity.usualMs));
+  }
+
+  /** Returns whether it was taken. The first always is. */
+  add(queued: Queued): boolean {
     const { added } = queued.action.change;
+    const [company, costMs] = [companyOf(queued), queued.costMs ?? this.#capacity.usualMs];
     // Two tenants that introduce one node pass validation, and then the second fails halfway.
-    const clashes = added.some(({ node, shared }) => introduced.has(node) && !(shared && introduced.get(node)));
-    if (clashes || queued.group !== leader.group || envelopeOf(queued.action) !== envelope) continue;
-    for (const { node, shared } of added) if (node) introduced.set(node, shared);
-    size += added.length;
-    batch.push(queued);
+    const clashes = added.some(
+      ({ node, shared }) => this.#introduced.has(node) && !(shared && this.#introduced.get(node)),
+    );
+    if (this.members.size > 0 && (clashes || company !== this.#company || !this.#hasTimeFor(costMs))) return false;
+    for (const { node, shared } of added) if (node) this.#introduced.set(node, shared);
+    this.#company = company;
+    this.#costMs += costMs;
+    this.#memberChanges += added.length;
+    this.members.add(queued);
+    return true;
   }
-  return batch.sort((a, b) => rankOf(a) - rankOf(b));
-}
 
-function compareVersions(a: string, b: string): number {
-  return a.localeCompare(b, 'en', { numeric: true });
-}
-
-/** Whether the action changes more than members, in a template that wants to be saved. */
-export function persists({ edit, purpose, template }: Action): boolean {
-  return edit && purpose !== 'marker' && wantsSave(template);
-}
-
-/** `installed` is the appliance's schema version. AS3 refuses a later one even if no later feature is used. */
-export function buildRequest(
-  batch: { action: Pick<Action, 'tenant' | 'template' | 'next'>; lockKey: string | undefined }[],
-  installed: string | undefined,
-  persist: boolean,
-): JsonObject {
-  const settings = batch.flatMap(({ action }) => action.template?.settings ?? []);
-  const wanted = settings
-    .flatMap(({ schemaVersion }) => schemaVersion ?? installed ?? [])
-    .sort(compareVersions)
-    .at(-1);
-  const [schemaVersion = '3.0.0'] = [wanted, installed].filter((each) => each !== undefined).sort(compareVersions);
-  const { syncToGroup, constants } = settings[0] ?? {};
-  const declaration: JsonObject = { class: 'ADC', schemaVersion, id: 'hubsync', updateMode: 'selective' };
-  if (constants) declaration.constants = constants;
-  for (const { action, lockKey } of batch) {
-    const tenant = action.next ? withMarker(action.next.body, action.next.marker) : { class: 'Tenant' };
-    declaration[action.tenant] = lockKey ? { ...tenant, optimisticLockKey: lockKey } : tenant;
+  /** Rounds to the nearest tenant, so that a millisecond of noise does not cost the request a place. */
+  #hasTimeFor(costMs: number): boolean {
+    return this.#costMs + costMs / 2 <= this.#capacity.budgetMs;
   }
-  return { class: 'AS3', action: 'deploy', persist, ...(syncToGroup && { syncToGroup }), declaration };
 }

@@ -1,14 +1,15 @@
 // Decides what happens next to one tenant on one appliance. Every rule about holding, keeping and deleting is here.
 import { brief } from '../../util/text.ts';
+import { isCommon, outlivesItsConfigMap } from '../common.ts';
 import { adoptionLoss, contentsOf } from './adoption.ts';
 import { planUpdate } from './update.ts';
 import { markerOf } from './marker.ts';
 import { diffMembers } from '../members.ts';
-import { tenantProblem, REMOVAL, type Action, type PlanInput, type Plan, type State } from './plan.ts';
+import { tenantProblem, type Action, type PlanInput, type Plan, type State } from './plan.ts';
 import { isUnresolved, type Problem } from '../problem.ts';
 import { ANNOTATIONS, idOf } from '../records.ts';
 import type { PoolReport, Rendered } from '../resolve/render.ts';
-import type { Template } from '../template/template.ts';
+import { wantsSave, type Template } from '../template/template.ts';
 
 export function decide(input: PlanInput): Plan {
   const decided = planIntent(input);
@@ -30,15 +31,15 @@ function planIntent(input: PlanInput): Plan {
         problems: [ownership === 'other' ? ownedElsewhere(input) : adoptionHeld(input, 'delete it')],
       };
     case 'undeclared': {
-      if (input.tenant === 'Common') {
+      if (outlivesItsConfigMap(input.tenant)) {
         const message = 'no ConfigMap declares Common, which other tenants may use; to remove it, declare it empty';
         return fallBack(input, 'held', [tenantProblem(input, 'DeletionHeld', message)]);
       }
-      if (deletion === 'due') return planRemoval(input);
-      if (deletion === 'later') return fallBack(input, 'deleting', []);
+      if (deletion.kind === 'due') return planRemoval(input);
+      if (deletion.kind === 'later') return fallBack(input, 'deleting', []);
       const message =
-        `${deletion} tenants vanished together, so none is deleted; restore their ConfigMaps, or confirm by ` +
-        `declaring them empty or with --max-deletions=${deletion}`;
+        `${deletion.together} tenants vanished together, so none is deleted; restore their ConfigMaps, or confirm by ` +
+        `declaring them empty or with --max-deletions=${deletion.together}`;
       return fallBack(input, 'held', [tenantProblem(input, 'DeletionHeld', message)]);
     }
   }
@@ -66,42 +67,54 @@ function adoptionHeld(input: PlanInput, loss: string): Problem {
 
 function planRemoval(input: PlanInput): Plan {
   const { tenant, stored, accepted } = input;
-  const rejection = input.rejection(REMOVAL);
+  const rejection = input.rejection('removal');
   const problems = rejection ? [rejection.problem] : [];
   if (rejection && !rejection.due) return fallBack(input, 'rejected', problems);
-  const change = diffMembers(stored?.body, undefined);
-  // Common goes last, after the tenants that use it.
-  const purpose = tenant === 'Common' ? 'marker' : 'template';
-  const action: Action = { tenant, verb: 'delete', purpose, edit: true, change, template: accepted, next: undefined };
+  const action: Action = {
+    tenant,
+    verb: 'delete',
+    // Common goes last, after the tenants that use it.
+    priority: isCommon(tenant) ? 'background' : 'routine',
+    persist: wantsSave(accepted),
+    changesTemplate: true,
+    change: diffMembers(stored?.body, undefined),
+    template: accepted,
+    next: undefined,
+  };
   return { state: rejection ? 'rejected' : 'deleting', problems, action };
 }
 
 function planDeploy(input: PlanInput, template: Template, adopt: boolean): Plan {
-  const { ownership, stored, unmanaged, accepted } = input;
+  const { accepted } = input;
   const rendered = input.render(template);
-  const held = (why: Problem): Plan => ({ state: 'held', rendered, problems: [why, ...rendered.problems] });
-  if (ownership === 'other' && !adopt) return held(ownedElsewhere(input));
-  const present =
-    ownership === 'unmarked' &&
-    !adopt &&
-    rendered.freshness === 'fresh' &&
-    (stored ? contentsOf(stored.body) : unmanaged);
-  const loss = present && adoptionLoss(present, rendered);
-  if (loss) return held(adoptionHeld(input, loss));
+  const hold = adopt ? undefined : whyNotOurs(input, rendered);
+  if (hold) return { state: 'held', rendered, problems: [hold, ...rendered.problems] };
+  if (!accepted || accepted.digest === template.digest) return planUpdate(input, rendered);
 
-  const wanted = planUpdate(input, rendered);
-  if (!accepted || accepted.digest === template.digest) return wanted;
   const disconnected = adopt || rendered.freshness !== 'fresh' ? [] : disconnectedPools(input, accepted, rendered);
-  if (disconnected.length > 0) {
-    const message =
-      `the edit would cut ${brief(disconnected)} off from its Service, so the template before it stays in force; ` +
-      `correct it, or accept that by setting the annotation ${ANNOTATIONS.adopt}: "true" and then removing it`;
-    return fallBack(input, 'held', [tenantProblem(input, 'EditHeld', message), ...rendered.problems]);
-  }
-  if (wanted.action?.next?.marker.unconfirmed && markerOf(stored)?.unconfirmed && !input.outcomeUnknown) {
+  if (disconnected.length === 0) return planEdit(input, planUpdate(input, rendered));
+  const message =
+    `the edit would cut ${brief(disconnected)} off from its Service, so the template before it stays in force; ` +
+    `correct it, or accept that by setting the annotation ${ANNOTATIONS.adopt}: "true" and then removing it`;
+  return fallBack(input, 'held', [tenantProblem(input, 'EditHeld', message), ...rendered.problems]);
+}
+
+/** Why a tenant that is not ours may not be taken over without the annotation. */
+function whyNotOurs(input: PlanInput, rendered: ReturnType<PlanInput['render']>): Problem | undefined {
+  const { ownership, stored, unmanaged } = input;
+  if (ownership === 'other') return ownedElsewhere(input);
+  if (ownership !== 'unmarked' || rendered.freshness !== 'fresh') return undefined;
+  const present = stored ? contentsOf(stored.body) : unmanaged;
+  const loss = present && adoptionLoss(present, rendered);
+  return loss ? adoptionHeld(input, loss) : undefined;
+}
+
+/** Chooses between `wanted`, the plan for a new template, and the template in force. */
+function planEdit(input: PlanInput, wanted: Plan): Plan {
+  if (wanted.action?.next?.marker.unconfirmed && markerOf(input.stored)?.unconfirmed && !input.outcomeUnknown) {
     // The last post's additions go first, or edit upon edit would keep them out for ever.
     const followUp = fallBack(input, 'pending', []);
-    if (followUp.action && !followUp.action.edit) return followUp;
+    if (followUp.action && !followUp.action.changesTemplate) return followUp;
   }
   // Planned again afterwards, the tenant lets go of what only the old template read.
   if (wanted.action ?? wanted.state === 'synced') return { ...wanted, final: false };

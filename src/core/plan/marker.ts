@@ -40,6 +40,11 @@ export function markerOf(stored: Stored | undefined): Marker | undefined {
   return stored?.marker === 'unreadable' ? undefined : stored?.marker;
 }
 
+/** Differs whenever the stored tenant does, apart from secrets that AS3 rewrites. */
+export function versionOf(stored: Stored | undefined): string {
+  return JSON.stringify([stored?.digest, stored?.marker]);
+}
+
 /**
  * Where the marker goes: '' for the tenant's own constants, else the first application that can hold it, because AS3
  * masks every value of constants that ask for it.

@@ -1,12 +1,12 @@
-// The facts that a tenant is planned from, and the plan that comes of them.
-import type { PartitionContents } from './adoption.ts';
-import type { Intent } from '../template/catalog.ts';
+// What a tenant is planned from, and the plan that comes of it.
 import type { JsonObject } from '../json.ts';
-import type { Marker, Stored } from './marker.ts';
 import type { Member, MemberChange } from '../members.ts';
 import type { Problem, Reason } from '../problem.ts';
 import type { Rendered } from '../resolve/render.ts';
+import type { Intent } from '../template/catalog.ts';
 import type { Template } from '../template/template.ts';
+import type { PartitionContents } from './adoption.ts';
+import type { Marker, Stored } from './marker.ts';
 
 export const STATES = ['synced', 'pending', 'waiting', 'held', 'rejected', 'invalid', 'deleting'] as const;
 export type State = (typeof STATES)[number];
@@ -16,6 +16,9 @@ export type Ownership = 'nobody' | 'us' | 'unmarked' | 'other';
 /** `stale` was synced once and is failing now. */
 export type Freshness = 'fresh' | 'stale' | 'unsynced';
 
+/** What becomes of a tenant of ours that is no longer declared. `together` is how many vanished at once. */
+export type Deletion = { kind: 'later' } | { kind: 'due' } | { kind: 'held'; together: number };
+
 export interface PlanInput {
   tenant: string;
   owner: string;
@@ -24,30 +27,31 @@ export interface PlanInput {
   stored: Stored | undefined;
   /** A partition of this name that AS3 does not know of. */
   unmanaged: PartitionContents | undefined;
+  /** The last post may have changed the device without showing in the stored copy. */
   outcomeUnknown: boolean;
   /** The last template that the appliance took. */
   accepted: Template | undefined;
-  /** For an undeclared tenant of ours. A number is how many vanished together, which holds them all. */
-  deletion: 'later' | 'due' | number;
+  deletion: Deletion;
   /** `superseded`: the template is not the declared one. */
   render: (template: Template, superseded?: boolean) => Rendered & { freshness: Freshness };
-  /** The appliance's refusal of a template (by digest) or of `REMOVAL`, and whether it is time to try again. */
-  rejection: (key: string) => { problem: Problem; due: boolean } | undefined;
+  /** The appliance's refusal of a template, or of the tenant's removal, and whether it is time to try again. */
+  rejection: (subject: Template | 'removal') => { problem: Problem; due: boolean } | undefined;
   /** Who keeps this member's node from being used. */
   nodeHolder: (member: Member) => string | undefined;
 }
 
-export const REMOVAL = 'removal';
-
-/** What a post is for, most urgent first. */
-export const PURPOSES = ['members out', 'members', 'template', 'marker'] as const;
+/** How much harm it does to let a post wait, worst first. `priority.ts` says which post has which. */
+export const PRIORITIES = ['rescue', 'deadMembers', 'routine', 'background'] as const;
+export type Priority = (typeof PRIORITIES)[number];
 
 export interface Action {
   tenant: string;
   verb: 'create' | 'adopt' | 'update' | 'delete';
-  purpose: (typeof PURPOSES)[number];
+  priority: Priority;
+  /** Whether the appliance should save its configuration at once. */
+  persist: boolean;
   /** Whether the post carries a template that the appliance has not accepted yet, or a deletion. */
-  edit: boolean;
+  changesTemplate: boolean;
   change: MemberChange;
   /** For a deletion, the template that was in force. */
   template: Template | undefined;
@@ -71,4 +75,9 @@ export interface Plan {
 
 export function tenantProblem({ tenant, intent }: PlanInput, reason: Reason, message: string): Problem {
   return { reason, configMap: intent.source, tenant, message };
+}
+
+/** What the appliance would be refusing if it refused this action. */
+export function subjectOf({ next, template }: Action): Template | 'removal' {
+  return next && template ? template : 'removal';
 }

@@ -1,67 +1,123 @@
 // Plans the next post that brings the appliance to a rendered template, if one is needed.
 import { brief } from '../../util/text.ts';
-import { contentDigest } from '../digest.ts';
-import { makeMarker, markerOf, type Marker } from './marker.ts';
+import { contentDigest, digestOf } from '../digest.ts';
 import { memberName, type Member } from '../members.ts';
-import { tenantProblem, type Action, type PlanInput, type Plan } from './plan.ts';
 import type { Problem } from '../problem.ts';
+import type { Rendered } from '../resolve/render.ts';
+import { poolsOf, wantsSave, type Template } from '../template/template.ts';
+import { makeMarker, markerOf, type Marker } from './marker.ts';
+import { tenantProblem, type Action, type Freshness, type Plan, type PlanInput } from './plan.ts';
+import { priorityOf } from './priority.ts';
 import { nextStep, type Step } from './sequence.ts';
-import { poolsOf } from '../template/template.ts';
 
-export function planUpdate(input: PlanInput, rendered: ReturnType<PlanInput['render']>): Plan {
-  const { tenant, ownership, stored, deletion } = input;
-  const { template, freshness } = rendered;
-  // Unknown is not empty. Old knowledge is still better than no tenant at all.
-  if (freshness === 'unsynced' || (freshness === 'stale' && ownership !== 'nobody' && (stored ?? input.unmanaged))) {
-    return { state: 'waiting', rendered, problems: rendered.problems };
-  }
+/**
+ * The first row that fits decides:
+ *
+ * | Case                                                                   | State      | Post |
+ * | ---------------------------------------------------------------------- | ---------- | ---- |
+ * | A watch that the render needs has never synced                         | `waiting`  | no   |
+ * | Such a watch is failing, and the appliance has the tenant              | `waiting`  | no   |
+ * | A new template would empty a pool while its new members are withheld   | `held`     | no   |
+ * | The appliance has this content and this marker                         | `synced`   | no   |
+ * | The appliance has refused this template, and its back-off has not ended | `rejected` | no   |
+ * | The appliance has refused this template                                | `rejected` | yes  |
+ * | Anything else                                                          | `pending`  | yes  |
+ */
+export function planUpdate(input: PlanInput, rendered: Rendered & { freshness: Freshness }): Plan {
+  if (mustWait(input, rendered.freshness)) return { state: 'waiting', rendered, problems: rendered.problems };
 
-  const was = ownership === 'us' ? markerOf(stored) : undefined;
-  const edit = was?.template !== template.digest;
-  const outcomeUnknown = input.outcomeUnknown || input.unmanaged !== undefined;
-  const step = nextStep(
-    { body: stored?.body, unconfirmed: markerOf(stored)?.unconfirmed === true, outcomeUnknown },
-    {
-      body: rendered.body,
-      newTemplate: edit,
-      isTaken: (member) => input.nodeHolder(member) !== undefined,
-    },
-  );
+  const { template } = rendered;
+  const changesTemplate = ownMarker(input)?.template !== template.digest;
+  const applied = { body: input.stored?.body, unconfirmed: isUnconfirmed(input), outcomeUnknown: mayDiffer(input) };
+  const isTaken = (member: Member): boolean => input.nodeHolder(member) !== undefined;
+  const step = nextStep(applied, { body: rendered.body, newTemplate: changesTemplate, isTaken });
   const problems = [...conflicts(input, step.withheld), ...rendered.problems];
-  const outcome = { rendered, problems, awaited: step.withheld.flatMap(({ node }) => node ?? []) };
-  if (edit && emptiesPool(step)) return { ...outcome, state: 'held' };
+  const plan = { rendered, problems, awaited: step.withheld.flatMap(({ node }) => node ?? []) };
+  if (changesTemplate && emptiesPool(step)) return { ...plan, state: 'held' };
 
-  const digest = contentDigest(step.body);
+  const marker = nextMarker(input, template, step);
+  if (hasContent(input, marker) && isSameMarker(ownMarker(input), marker)) {
+    return { ...plan, state: 'synced', delivered: true };
+  }
+  const rejection = input.rejection(template);
+  const action = (): Action => actionOf(input, { rendered, step, marker, changesTemplate });
+  if (!rejection) {
+    const final = isOursAlready(input) && !step.unconfirmed && step.body === rendered.body;
+    return { ...plan, state: 'pending', action: action(), final };
+  }
+  const rejected: Plan = { ...plan, state: 'rejected', problems: [rejection.problem, ...problems] };
+  return rejection.due ? { ...rejected, action: action() } : rejected;
+}
+
+/** A failing watch may hide live pods, so it changes nothing. But a tenant that the appliance lacks loses nothing. */
+function mustWait({ ownership, stored, unmanaged }: PlanInput, freshness: Freshness): boolean {
+  const exists = ownership !== 'nobody' && (stored ?? unmanaged) !== undefined;
+  return freshness === 'unsynced' || (freshness === 'stale' && exists);
+}
+
+function ownMarker({ ownership, stored }: PlanInput): Marker | undefined {
+  return ownership === 'us' ? markerOf(stored) : undefined;
+}
+
+function isOursAlready({ ownership }: PlanInput): boolean {
+  return ownership === 'us' || ownership === 'nobody';
+}
+
+function isUnconfirmed({ stored }: PlanInput): boolean {
+  return markerOf(stored)?.unconfirmed === true;
+}
+
+/** Whether the device may hold something that the stored copy does not show. */
+function mayDiffer({ outcomeUnknown, unmanaged }: PlanInput): boolean {
+  return outcomeUnknown || unmanaged !== undefined;
+}
+
+function hasContent(input: PlanInput, { digest }: Marker): boolean {
+  return input.stored?.digest === digest && !mayDiffer(input) && !isUnconfirmed(input);
+}
+
+function isSameMarker(was: Marker | undefined, is: Marker): boolean {
+  return was?.template === is.template && was.digest === is.digest && was.deletionHeld === is.deletionHeld;
+}
+
+function nextMarker(input: PlanInput, template: Template, step: Step): Marker {
+  const { deletion, intent, owner } = input;
+  const marker = makeMarker(template, owner, contentDigest(step.body));
   // A hold ends only when the tenant is declared again or deleted.
-  const deletionHeld =
-    typeof deletion === 'number' ? deletion : input.intent.kind === 'deploy' ? undefined : was?.deletionHeld;
-  const current = !edit && !outcomeUnknown && !was.unconfirmed && was.digest === digest && stored?.digest === digest;
-  if (current && was.deletionHeld === deletionHeld) return { ...outcome, state: 'synced', delivered: true };
-  const rejection = input.rejection(template.digest);
-  if (rejection) problems.unshift(rejection.problem);
-  if (rejection && !rejection.due) return { ...outcome, state: 'rejected' };
-
-  const marker: Marker = { ...makeMarker(template, input.owner, digest), ...(deletionHeld && { deletionHeld }) };
+  const earlier = intent.kind === 'deploy' ? undefined : ownMarker(input)?.deletionHeld;
+  const deletionHeld = deletion.kind === 'held' ? deletion.together : earlier;
+  if (deletionHeld) marker.deletionHeld = deletionHeld;
   if (step.unconfirmed) marker.unconfirmed = true;
-  const verb = ownership === 'unmarked' || ownership === 'other' ? 'adopt' : stored ? 'update' : 'create';
-  const purpose = purposeOf(step, edit, stored?.digest === digest && !outcomeUnknown && !was?.unconfirmed);
-  const action: Action = {
-    tenant,
-    verb,
-    purpose,
-    edit,
+  return marker;
+}
+
+interface Update {
+  rendered: Rendered;
+  step: Step;
+  marker: Marker;
+  changesTemplate: boolean;
+}
+
+function actionOf(input: PlanInput, { rendered, step, marker, changesTemplate }: Update): Action {
+  const { template } = rendered;
+  const markerOnly = hasContent(input, marker) && !(changesTemplate && escapesDigest(template));
+  // A half-applied tenant may have been saved since, and a reboot would bring that back unseen.
+  const worthSaving = (changesTemplate && !markerOnly) || input.outcomeUnknown;
+  return {
+    tenant: input.tenant,
+    verb: isOursAlready(input) ? (input.stored ? 'update' : 'create') : 'adopt',
+    priority: markerOnly ? 'background' : priorityOf(input, step, rendered),
+    persist: worthSaving && wantsSave(template),
+    changesTemplate,
     change: step.change,
     template,
     next: { body: step.body, marker },
   };
-  const final = !rejection && verb !== 'adopt' && !step.unconfirmed && step.body === rendered.body;
-  return { ...outcome, state: rejection ? 'rejected' : 'pending', action, final };
 }
 
-function purposeOf({ change }: Step, edit: boolean, sameContent: boolean): Action['purpose'] {
-  if (sameContent) return 'marker';
-  if (change.removed.length > 0 || change.edited.some(({ to }) => !to.enabled)) return 'members out';
-  return edit ? 'template' : 'members';
+/** Secrets and the declaration's constants reach the device, but the content digest does not show a change in them. */
+function escapesDigest({ body, settings }: Template): boolean {
+  return settings.constants !== undefined || digestOf(body) !== contentDigest(body);
 }
 
 /** Whether a pool would lose its members while their replacements are withheld. */

@@ -14,6 +14,8 @@ export interface Feed {
   pool: string;
   service: Service;
   byPod: Map<string, Target | null>;
+  /** The targets whose pods are not Ready until the appliance has them. */
+  gated: Target[];
 }
 
 export interface PoolReport {
@@ -68,7 +70,9 @@ export function render(template: Template, context: RenderContext): Rendered {
     template,
     body: withPools(template.body, members),
     pools: filled.map(({ pool, fillings }) => report(pool, members.get(pool) ?? [], fillings)),
-    feeds: all.flatMap(({ pool, service, byPod }) => (service && byPod ? { pool, service, byPod } : [])),
+    feeds: all.flatMap(({ pool, service, byPod, gated = [] }) =>
+      service && byPod ? { pool, service, byPod, gated } : [],
+    ),
     slots: all.flatMap(({ pool, service, empty, frozen = false }) =>
       empty ? [{ pool, service: service && idOf(service), reason: empty.reason, frozen }] : [],
     ),

@@ -35,6 +35,8 @@ export interface Targets {
   onNodes: boolean;
   /** With the readiness gate on and pods as members: the target of each serving pod address, or null for none. */
   byPod?: Map<string, Target | null> | undefined;
+  /** The targets whose pods wait for the readiness gate. */
+  gated?: Target[];
   /** Why there are no targets. */
   empty?: { reason: Reason; message: string };
 }
@@ -172,6 +174,7 @@ function podTargets(port: ServicePort | undefined, context: Context): Targets {
   const disabled = new Set(context.disabled.flatMap((name) => view.podsOf(namespace, name)).map(({ name }) => name));
 
   const targets: Target[] = [];
+  const gated: Target[] = [];
   const byPod = options.readinessGate ? new Map<string, Target | null>() : undefined;
   for (const { endpoint, port: number, draining } of backends(port, context, (each) => each.ready || joins(each))) {
     if (number === undefined) {
@@ -182,9 +185,11 @@ function podTargets(port: ServicePort | undefined, context: Context): Targets {
     const target = local ? viaLocalPort(direct, endpoint, port, context) : direct;
     if (!target) continue;
     targets.push(target);
-    if (!endpoint.terminating) byPod?.set(endpoint.address, target);
+    if (endpoint.terminating) continue;
+    byPod?.set(endpoint.address, target);
+    if (!endpoint.ready) gated.push(target);
   }
-  return targets.length > 0 ? { targets, onNodes: local, byPod } : { ...noReadyPods(service), byPod };
+  return targets.length > 0 ? { targets, onNodes: local, byPod, gated } : { ...noReadyPods(service), byPod };
 }
 
 /** The node address and port that NodePortLocal forwards to a pod's own, once Antrea has annotated the pod. */

@@ -1,6 +1,7 @@
 // All hub ConfigMaps together: which of them decides each tenant, and what it wants.
 import { MultiMap } from '../../util/multimap.ts';
 import { compareText } from '../../util/text.ts';
+import { outlivesItsConfigMap } from '../common.ts';
 import type { Problem } from '../problem.ts';
 import { applyOverrides, isOverride, type Declared, type ReadOptions, type Source } from './read/source.ts';
 import { oldestFirst, parseId } from '../records.ts';
@@ -28,6 +29,13 @@ export type Intent = Verdict & { rivals: Problem[]; source: string | undefined }
 /** Where a tenant on the appliance came from. */
 export type Provenance = Pick<Template, 'source' | 'settings'>;
 
+export interface CatalogChange {
+  /** Names whose intent may have changed. Not all of them need be tenants. */
+  tenants: string[];
+  /** The ConfigMap does not say which tenants it has, so all that came from it may have changed too. */
+  opaque: boolean;
+}
+
 export class Catalog {
   readonly #options: ReadOptions & { overrideId: string | undefined };
   readonly #sources = new Map<string, Source>();
@@ -49,12 +57,16 @@ export class Catalog {
     return this.#sources.get(id);
   }
 
+  /** Whether any ConfigMap declares or patches this tenant. */
+  has(tenant: string): boolean {
+    return this.#byTenant.get(tenant).size > 0;
+  }
+
   tenants(): Iterable<string> {
     return this.#byTenant.keys();
   }
 
-  /** Returns the tenants whose intent may have changed, or `all` when a broken ConfigMap hides which. */
-  set(id: string, next: Source | undefined): string[] | 'all' {
+  set(id: string, next: Source | undefined): CatalogChange {
     const previous = this.#sources.get(id);
     const names = (source: Source): string[] => [...source.tenants.keys(), ...source.patches.keys()];
     const wasBroken = previous !== undefined && this.#broken.delete(previous);
@@ -66,13 +78,16 @@ export class Catalog {
       if (firstFault(next)) this.#broken.add(next);
     }
     const both = [previous, next].filter((source) => source !== undefined);
-    if (wasBroken || both.some((source) => this.#broken.has(source) || names(source).length === 0)) return 'all';
+    if (wasBroken || both.some((source) => this.#broken.has(source) || names(source).length === 0)) {
+      return { tenants: both.flatMap((source) => [...names(source), ...wordsOf(source)]), opaque: true };
+    }
     const alike =
       previous?.configMap.adopt === next?.configMap.adopt && previous?.configMap.uid === next?.configMap.uid;
-    return both.flatMap(names).filter((tenant) => {
+    const tenants = both.flatMap(names).filter((tenant) => {
       const digest = digestIn(previous, tenant);
       return !alike || digest === undefined || digest !== digestIn(next, tenant);
     });
+    return { tenants, opaque: false };
   }
 
   /**
@@ -126,10 +141,10 @@ export class Catalog {
     const holder = this.#sources.get(holderId);
     // The tenant may have moved to a ConfigMap that is unseen or unreadable, or slipped inside another tenant.
     const hiding = [...this.#broken].find(
-      (source) => !isOverride(source.configMap) && (source === holder || mentions(source, tenant)),
+      (source) => !isOverride(source.configMap) && (source === holder || wordsOf(source).has(tenant)),
     );
     if (hiding || !hub.isComplete()) return { kind: 'keep', problem: hiding && firstFault(hiding) };
-    if (holder?.configMap.as3 === 'false' && tenant !== 'Common') return { kind: 'remove', adopt: false };
+    if (holder?.configMap.as3 === 'false' && !outlivesItsConfigMap(tenant)) return { kind: 'remove', adopt: false };
     return { kind: 'undeclared' };
   }
 
@@ -149,7 +164,7 @@ export class Catalog {
     const applies = ({ id, configMap }: Source): boolean => isOverride(configMap) && (overrideId ?? id) === id;
     const { problem } =
       [...this.#broken].find(
-        (source) => applies(source) && (used.includes(source.id) || mentions(source, template.tenant)),
+        (source) => applies(source) && (used.includes(source.id) || wordsOf(source).has(template.tenant)),
       ) ?? {};
     if (problem) return { kind: 'unusable', problem };
 
@@ -197,9 +212,13 @@ function firstFault(source: Source): Problem | undefined {
   return source.problem ?? problems.find(({ reason }) => reason === 'InvalidTemplate');
 }
 
-/** Whether the tenant's name stands in the source's text as a whole word. */
-function mentions({ configMap }: Source, tenant: string): boolean {
-  return new RegExp(`(?<![\\w.-])${tenant.replace(/\W/g, '\\$&')}(?![\\w.-])`).test(configMap.template ?? '');
+const words = new WeakMap<Source, ReadonlySet<string>>();
+
+/** Whatever stands in the source's text and could be a tenant's name. */
+function wordsOf(source: Source): ReadonlySet<string> {
+  const found = words.get(source) ?? new Set(source.configMap.template?.match(/[\w.-]+/g));
+  words.set(source, found);
+  return found;
 }
 
 function rivalry(tenant: string, rival: Source, holder: string | undefined): Problem {

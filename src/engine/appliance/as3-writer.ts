@@ -1,207 +1,251 @@
-// The loop that talks to one appliance, one request at a time: read, post, save, and back off when it fails.
-import { buildRequest, chooseBatch, persists, type Queued } from '../../core/batch/batch.ts';
-import type { Action } from '../../core/plan/plan.ts';
-import type { Problem } from '../../core/problem.ts';
+// Posts batches to one appliance, and takes in what comes of them.
+import type { Queued } from '../../core/batch/batch.ts';
+import { TARGET_REQUEST_MS, type Timing } from '../../core/batch/costs.ts';
+import {
+  divide,
+  judgeRefusal,
+  judgeResults,
+  judgeSilence,
+  wentUnanswered,
+  type Post,
+  type PostResult,
+  type Refusal,
+  type Verdict,
+} from '../../core/batch/outcome.ts';
+import { buildRequest } from '../../core/batch/request.ts';
+import { Scheduler, type Choice, type Ending } from '../../core/batch/scheduler.ts';
 import { wantsSave } from '../../core/template/template.ts';
-import { Signal, backoffMs, sleep } from '../../util/time.ts';
-import type { Reconciler, LaneContext } from './reconciler.ts';
-import { Outcomes } from './outcomes.ts';
-import { ApplianceFault, type Leadership, type LoadBalancer } from '../ports.ts';
-import { Saver } from './saver.ts';
-import { PartitionScanner } from './partitions.ts';
+import { backoffMs, sleep } from '../../util/time.ts';
+import { ApplianceFault, type LoadBalancer, type PostReport, type Reporter } from '../ports.ts';
+import { backlogOf, withCommonUsers } from './backlog.ts';
+import type { Reconciler } from './reconciler.ts';
+import type { Saver } from './saver.ts';
 
-export interface DeliveryOptions {
-  /** Infinity turns periodic reads off. */
-  verifyIntervalMs: number;
-  postDelayMs: number;
+export interface WriterContext {
+  reporter: Reporter;
+  options: { postDelayMs: number };
 }
 
-/** A longer request keeps urgent changes waiting; a shorter one spends more of its time on AS3's fixed costs. */
-const TARGET_REQUEST_MS = 10_000;
-const FIRST_BATCH = 10;
-const MAX_BATCH = 100;
-/** A predecessor's last post may land after the first read, so the second comes early, and then twice as late. */
-const FIRST_VERIFY_MS = 8000;
-/** Other writers hold AS3's lock now and then; that is worth a word only when it lasts. */
-const QUIET_BUSY_REPLIES = 5;
+export interface Permit {
+  schemaVersion: string | undefined;
+  mayWrite: () => boolean;
+}
+
+/** `unanswered` and `failed` mean that the stored copy may not be what it was thought to be. */
+export type Written = 'applied' | 'refused' | 'failed' | 'unanswered';
+
+/** How often a post that has probably hung checks whether it is in anyone's way. */
+const PATIENCE_POLL_MS = 500;
+/** For this long after a post without a result, a busy AS3 is taken to be still working on it. Its lock lasts 2 minutes. */
+const STILL_RUNNING_MS = 180_000;
+const STILL_RUNNING_RETRY_MS = [500, 5000] as const;
 
 export class As3Writer {
-  readonly balancer: LoadBalancer;
-  readonly lane: Reconciler;
-  readonly saver: Saver;
-  readonly wakeUp = new Signal();
-  /** Why the appliance does not answer. */
-  outage: Problem | undefined;
-  /** Since when the appliance has owed an answer. */
-  silentSince: number | undefined;
-  /** The leadership term in which the stored copy was last read. */
-  readInTerm: number | undefined;
-  readonly #context: LaneContext & { options: DeliveryOptions; leadership: Leadership };
-  readonly #outcomes: Outcomes;
-  readonly #surveyor: PartitionScanner;
-  #schemaVersion: string | undefined;
-  #readAt = 0;
-  #verifyMs = FIRST_VERIFY_MS;
-  #postAt = 0;
-  #posts = 0;
-  /** Whether the last post ended without a result. */
-  #unanswered = false;
-  #batchSize = FIRST_BATCH;
+  readonly #balancer: LoadBalancer;
+  readonly #reconciler: Reconciler;
+  readonly #saver: Saver;
+  readonly #context: WriterContext;
+  readonly #scheduler = new Scheduler();
+  #notBefore = 0;
+  /** The last post, if it ended without a result, and how many posts AS3 has since turned away as busy. */
+  #unanswered: { post: Post; busyReplies: number; outage: string | undefined } | undefined;
 
-  constructor(
-    balancer: LoadBalancer,
-    lane: Reconciler,
-    context: LaneContext & { options: DeliveryOptions; leadership: Leadership },
-  ) {
-    this.balancer = balancer;
-    this.lane = lane;
-    this.saver = new Saver(balancer, context.problems);
+  constructor(balancer: LoadBalancer, reconciler: Reconciler, saver: Saver, context: WriterContext) {
+    this.#balancer = balancer;
+    this.#reconciler = reconciler;
+    this.#saver = saver;
     this.#context = context;
-    this.#surveyor = new PartitionScanner(balancer, lane);
-    this.#outcomes = new Outcomes(lane, balancer.name);
   }
 
-  /** Ends after the request under way, once `signal` aborts. */
-  async run(signal: AbortSignal): Promise<void> {
-    let failures = 0;
-    while (!signal.aborted) {
-      try {
-        const idleMs = await this.#turn(signal);
-        failures = 0;
-        if (!this.#unanswered) this.silentSince = undefined;
-        this.#setOutage(undefined);
-        if (idleMs > 0) await this.wakeUp.wait(signal, idleMs);
-      } catch (error) {
-        if (!(error instanceof ApplianceFault)) throw error;
-        failures++;
-        // Whatever went wrong, someone else may have written meanwhile, or the appliance may have restarted.
-        this.#readAt = 0;
-        this.#schemaVersion = undefined;
-        const reason = error.kind === 'login' ? 'LoginRejected' : 'ApplianceUnavailable';
-        const problem = { reason, appliance: this.balancer.name, message: error.message } as const;
-        if (error.kind !== 'busy' || failures > QUIET_BUSY_REPLIES) this.#setOutage(problem);
-        // A rejected login is not repeated for much longer, but new credentials are looked for often.
-        await sleep(backoffMs(failures, 250, error.kind === 'login' ? 5000 : 30_000), signal);
-      }
+  /** Why the appliance takes no posts, if they keep failing at once and no tenant has been found to be the cause. */
+  get outage(): string | undefined {
+    return this.#unanswered?.outage;
+  }
+
+  async next(): Promise<Choice> {
+    if (performance.now() < this.#notBefore) return { waitUntil: this.#notBefore };
+    const { costs } = this.#reconciler.knowledge;
+    const choice = this.#scheduler.next(backlogOf(this.#reconciler), costs.capacity, performance.now());
+    return 'batch' in choice ? { batch: await withCommonUsers(choice.batch, this.#reconciler) } : choice;
+  }
+
+  /** Throws an ApplianceFault if the trouble is the whole appliance's. */
+  async write(batch: Queued[], { schemaVersion, mayWrite }: Permit): Promise<Written> {
+    const { states } = this.#reconciler.knowledge;
+    const patienceMs = this.#patienceMs(batch);
+    const persist = this.#savesInPost(batch, patienceMs);
+    const request = buildRequest(batch, schemaVersion, persist);
+    for (const { action } of batch) states.dispatch(action.tenant, { kind: 'sent', action });
+    const [sentAt, giveUp, ended] = [performance.now(), new AbortController(), new AbortController()];
+    if (patienceMs < Infinity) void this.#giveUpWhenInTheWay(patienceMs, giveUp, ended.signal);
+    const reply = await this.#balancer.post(request, { mayWrite, giveUp: giveUp.signal }).catch(asFault);
+    if (patienceMs < Infinity) ended.abort();
+    this.#notBefore = performance.now() + this.#context.options.postDelayMs;
+
+    const post = this.#postOf(batch, sentAt);
+    if (!(reply instanceof ApplianceFault)) return this.#answered(post, reply, persist);
+    this.#report(post, { outcome: 'failed', detail: reply.message });
+    if (reply.kind === 'unknown') this.#silent(post, reply.message, patienceMs);
+    else if (reply.kind !== 'busy' || !this.#stillRunning()) throw reply;
+    return 'unanswered';
+  }
+
+  /** A tenant that has gone unanswered may hang again, and must not make others lose a second timeout. */
+  #patienceMs(batch: Queued[]): number {
+    const { states, costs } = this.#reconciler.knowledge;
+    const mayHang = batch.some(({ action }) => wentUnanswered(states.get(action.tenant), action));
+    return mayHang ? costs.patienceMs(batch.map(({ costMs }) => costMs)) : Infinity;
+  }
+
+  async #giveUpWhenInTheWay(patienceMs: number, giveUp: AbortController, ended: AbortSignal): Promise<void> {
+    await sleep(patienceMs, ended);
+    const isAwaited = (): boolean =>
+      backlogOf(this.#reconciler).some(({ isolation }) => isolation.kind !== 'quarantined');
+    while (!ended.aborted && !isAwaited()) await sleep(PATIENCE_POLL_MS, ended);
+    if (!ended.aborted) giveUp.abort();
+  }
+
+  /** The reply waits for the save, so a post leaves that to the saver if someone waits for it to end. */
+  #savesInPost(batch: Queued[], patienceMs: number): boolean {
+    const { states, observed } = this.#reconciler.knowledge;
+    const awaited = batch.some(({ action }) => states.isAwaited(action, observed.get(action.tenant)));
+    return this.#saver.isQuick && patienceMs === Infinity && !awaited && batch.some(({ action }) => action.persist);
+  }
+
+  #answered(post: Post, result: PostResult, persisted: boolean): Written {
+    const { states } = this.#reconciler.knowledge;
+    this.#unanswered = undefined;
+    for (const { action } of post.batch) states.dispatch(action.tenant, { kind: 'answered' });
+    if (result.kind === 'results') return this.#processed(post, result, persisted);
+    this.#report(post, { outcome: result.kind === 'refused' ? 'rejected' : 'partial', detail: result.message });
+    this.#ended(post, { overran: post.durationMs >= TARGET_REQUEST_MS, failedMs: post.durationMs });
+    if (result.kind === 'refused') return this.#refused(post, result);
+    this.#saver.failed(result.message);
+    return 'failed';
+  }
+
+  #processed(post: Post, { tenants, runTimes }: Extract<PostResult, { kind: 'results' }>, persisted: boolean): Written {
+    const pace = this.#measure(post, { durationMs: post.durationMs, runTimes, saved: persisted });
+    if (!persisted) this.#unsaved(post.batch);
+    this.#dispatch(judgeResults(post, tenants));
+    const failed: string[] = [];
+    const latenciesMs: number[] = [];
+    for (const { action, since } of post.batch) {
+      const result = tenants.get(action.tenant);
+      if (result?.kind === 'applied') {
+        this.#reconciler.confirm(action, result.lockKey);
+        latenciesMs.push(performance.now() - since);
+      } else failed.push(`${action.tenant} ${result?.kind === 'lockKeyRefused' ? 'outdated' : 'failed'}`);
     }
+    const outcome = failed.length === 0 ? 'applied' : latenciesMs.length > 0 ? 'partial' : 'rejected';
+    this.#report(post, { outcome, detail: failed.join(', ') || undefined, latenciesMs });
+    this.#ended(post, { ...pace, failedMs: failed.length > 0 ? post.durationMs : undefined });
+    return failed.length > 0 ? 'failed' : 'applied';
   }
 
-  /** Reads the stored copy, and looks again at partitions that were found outside it. */
-  async read(): Promise<void> {
-    const { balancer, lane } = this;
-    const { leadership, options } = this.#context;
-    const term = leadership.term();
-    this.silentSince ??= performance.now();
-    this.#schemaVersion ??= await balancer.schemaVersion();
-    const tenants = await balancer.read();
-    if (term === undefined || term !== this.readInTerm) lane.forget();
-    if (term !== this.readInTerm) {
-      lane.planned = false;
-      this.#verifyMs = FIRST_VERIFY_MS;
-      if (term !== undefined) {
-        this.saver.inherit(() => [...lane.memories()].some(({ accepted }) => accepted && wantsSave(accepted)));
-      }
+  /** Learns what each tenant costs. Time that no tenant accounts for is the save's, or makes suspects of them all. */
+  #measure(post: Post, timing: Timing): Pick<Ending, 'overran' | 'slow'> {
+    const { states, costs } = this.#reconciler.knowledge;
+    const { costs: own, unexplainedMs } = costs.record(timing);
+    for (const [tenant, costMs] of own) states.dispatch(tenant, { kind: 'measured', costMs });
+    const unexplained = unexplainedMs >= TARGET_REQUEST_MS;
+    if (timing.saved) this.#saver.saved(unexplainedMs);
+    else if (unexplained) this.#dispatch(divide(post, { lostMs: unexplainedMs }));
+    // One long request may be the appliance's own hiccup, so only AS3's word or a second one makes a tenant pay.
+    const proof = post.batch[0]?.isolation.kind === 'healthy' ? timing.runTimes : own;
+    return {
+      overran: unexplained || [...own.values()].some((ms) => costs.isSlow(ms)),
+      slow: [...proof].flatMap(([tenant, ms = 0]) => (costs.isSlow(ms) ? [{ tenant, ms: ms + costs.fixedMs }] : [])),
+    };
+  }
+
+  #refused(post: Post, refusal: Refusal): Written {
+    const { nodes, states } = this.#reconciler.knowledge;
+    // AS3 names an address as it is written, without the tenant's route domain, so a member matches by either form.
+    const named = post.batch
+      .flatMap(({ action }) => action.change.added)
+      .flatMap(({ node, item }) => (node !== undefined && [node, item].includes(refusal.node) ? [node] : []));
+    // The node is left out from now on, and a read may show who has it.
+    if ([...new Set(named)].filter((node) => nodes.refuse(node)).length > 0) return 'failed';
+    this.#dispatch(judgeRefusal(post, refusal));
+    // Others that name the same missing object are told so too.
+    for (const { tenant, plan } of refusal.missing === undefined ? [] : this.#reconciler.pending()) {
+      if (plan.state !== 'rejected' && states.missingObjectOf(plan.action?.template)) this.#reconciler.enqueue(tenant);
     }
-    lane.inventory.replace(tenants);
-    lane.leading = term !== undefined;
-    await this.#surveyor.survey();
-    this.readInTerm = term;
-    const { verifyIntervalMs } = options;
-    const verifyInMs = verifyIntervalMs < Infinity ? Math.min(this.#verifyMs, verifyIntervalMs) : Infinity;
-    this.#readAt = Math.min(performance.now() + verifyInMs, this.#surveyor.retryAt);
-    this.#verifyMs *= 2;
+    return 'refused';
   }
 
-  /** Returns whether a new tenant turned out to have a partition, which calls for new plans. */
-  async findPartitions(batch: Queued[]): Promise<boolean> {
-    const found = await this.#surveyor.find(batch.map(({ action }) => action.tenant));
-    // Another AS3 client may have created it since the last read.
-    if (found) await this.read();
-    return found;
+  #silent(post: Post, cause: string, patienceMs: number): void {
+    const verdicts = judgeSilence(post, cause);
+    const blamed = verdicts.some(([, { kind }]) => kind === 'refused');
+    const isOutage = !blamed && !post.afterAnswer && post.durationMs < TARGET_REQUEST_MS;
+    this.#unanswered = { post, busyReplies: 0, outage: isOutage ? cause : undefined };
+    this.#unsaved(post.batch, false);
+    this.#dispatch(verdicts);
+    // Past its patience, the post would have made way for anyone.
+    this.#ended(post, {
+      overran: post.durationMs >= TARGET_REQUEST_MS,
+      failedMs: Math.min(post.durationMs, patienceMs),
+    });
   }
 
-  /** Returns how long there is nothing to do. */
-  async #turn(signal: AbortSignal): Promise<number> {
-    const { leadership } = this.#context;
-    if (performance.now() >= this.#readAt || leadership.term() !== this.readInTerm) await this.read();
-    await this.lane.flush();
-    const mayWrite = (): boolean =>
-      !signal.aborted && this.readInTerm !== undefined && leadership.term() === this.readInTerm;
-    if (!mayWrite()) return this.#readAt - performance.now();
-
-    if (performance.now() >= this.saver.dueAt) await this.saver.save();
-    const queue = this.lane.queued();
-    if (queue.length === 0 || performance.now() < this.#postAt) {
-      return Math.min(this.#readAt, this.saver.dueAt, queue.length > 0 ? this.#postAt : Infinity) - performance.now();
-    }
-    const batch = chooseBatch(queue, { most: this.#batchSize, oldestLeads: this.#posts % 3 === 2 });
-    this.silentSince ??= performance.now();
-    for (const { action } of batch) this.lane.inFlight.add(action.tenant);
-    try {
-      if (!(await this.findPartitions(batch)) && mayWrite()) {
-        await this.#post(batch, mayWrite);
-        if (!this.#unanswered) await this.#surveyor.settleDoubts([...this.lane.inFlight]);
-      }
-    } finally {
-      for (const tenant of this.lane.inFlight) this.lane.touch(tenant);
-      this.lane.inFlight.clear();
-    }
-    return 0;
+  /** Returns whether a busy AS3 is explained by our own last post, whose tenant then pays for the time. */
+  #stillRunning(): boolean {
+    if (!this.#unanswered) return false;
+    const { post } = this.#unanswered;
+    const now = performance.now();
+    const durationMs = now - post.sentAt;
+    if (durationMs > post.durationMs + STILL_RUNNING_MS) return false;
+    const [only, other] = post.batch;
+    if (only && !other) this.#dispatch([[only.action.tenant, { kind: 'measured', costMs: durationMs }]]);
+    this.#ended({ ...post, durationMs }, { overran: true, failedMs: durationMs });
+    this.#notBefore = Math.max(
+      this.#notBefore,
+      now + backoffMs(++this.#unanswered.busyReplies, ...STILL_RUNNING_RETRY_MS),
+    );
+    return true;
   }
 
-  async #post(batch: Queued[], mayWrite: () => boolean): Promise<void> {
-    const { balancer, lane, saver } = this;
-    const { reporter, options } = this.#context;
+  #unsaved(batch: Queued[], confirmed = true): void {
+    if (!batch.some(({ action }) => wantsSave(action.template))) return;
+    this.#saver.changed(confirmed && batch.some(({ action }) => action.persist));
+  }
+
+  #ended({ batch, durationMs }: Post, how: Pick<Ending, 'overran' | 'failedMs' | 'slow'>): void {
+    this.#scheduler.ended(batch, { ...how, durationMs, endedAt: performance.now() });
+  }
+
+  #postOf(batch: Queued[], sentAt: number): Post {
+    const { name, states, observed, costs } = this.#reconciler.knowledge;
+    const lookUp: Post['lookUp'] = (tenant) => ({
+      state: states.get(tenant),
+      stored: observed.get(tenant),
+      source: this.#reconciler.get(tenant)?.source,
+    });
+    const durationMs = performance.now() - sentAt;
+    return {
+      appliance: name,
+      batch,
+      sentAt,
+      durationMs,
+      fixedMs: costs.fixedMs,
+      afterAnswer: !this.#unanswered,
+      jitter: Math.random(),
+      lookUp,
+    };
+  }
+
+  #dispatch(verdicts: Verdict[]): void {
+    for (const [tenant, event] of verdicts) this.#reconciler.knowledge.states.dispatch(tenant, event);
+  }
+
+  #report({ appliance, batch, durationMs }: Post, how: Pick<PostReport, 'outcome'> & Partial<PostReport>): void {
     const actions = batch.map(({ action }) => action);
-    // A half-applied tenant may have been saved since, and a reboot would bring that back unseen.
-    const repairs = ({ tenant, template }: Action): boolean =>
-      lane.inventory.outcomeUnknown.has(tenant) && wantsSave(template);
-    const persist = !saver.failing && actions.some((action) => persists(action) || repairs(action));
-    const request = buildRequest(batch, this.#schemaVersion, persist);
-    for (const { tenant, template } of actions) {
-      const memory = lane.memory(tenant);
-      if (memory) memory.attempted = template;
-    }
-    const unsaved = actions.some(({ template }) => wantsSave(template));
-    const startedAt = performance.now();
-    const report = { appliance: balancer.name, actions };
-    this.#posts++;
-    try {
-      const result = await balancer.post(request, mayWrite);
-      const durationMs = performance.now() - startedAt;
-      this.#unanswered = false;
-      const { reread, ...recorded } = this.#outcomes.record(batch, result);
-      reporter.posted({ ...report, ...recorded, durationMs });
-      if (reread) this.#readAt = 0;
-      if (result.kind === 'unsaved') saver.failed(result.message);
-      if (result.kind !== 'results') return;
-      if (persist) saver.saved();
-      else if (unsaved) saver.changed();
-      this.#measure(batch.length, durationMs, result.workMs);
-    } catch (error) {
-      if (!(error instanceof ApplianceFault)) throw error;
-      const durationMs = performance.now() - startedAt;
-      reporter.posted({ ...report, outcome: 'failed', detail: error.message, durationMs, latenciesMs: [] });
-      if (error.kind !== 'unknown') throw error;
-      if (unsaved) saver.changed();
-      this.#unanswered = true;
-      this.#readAt = 0;
-      if (!this.#outcomes.recordSilence(batch, error.message, durationMs)) throw error;
-    } finally {
-      this.#postAt = performance.now() + options.postDelayMs;
-    }
+    this.#context.reporter.posted({ appliance, actions, durationMs, latenciesMs: [], ...how });
   }
+}
 
-  /** Where the fixed cost of a request is high, tenants get as much time again, or batches would shrink to one. */
-  #measure(tenants: number, durationMs: number, workMs = durationMs): void {
-    const fixedMs = Math.max(0, durationMs - workMs);
-    const budgetMs = Math.max(TARGET_REQUEST_MS - fixedMs, fixedMs);
-    this.#batchSize = Math.max(1, Math.min(MAX_BATCH, Math.round(budgetMs / (Math.max(workMs, 1) / tenants))));
-    this.lane.debounce.replyMs = durationMs;
-  }
-
-  #setOutage(problem: Problem | undefined): void {
-    if (problem ?? this.outage) this.#context.problems.set(this, [problem]);
-    this.outage = problem;
-  }
+function asFault(error: unknown): ApplianceFault {
+  if (error instanceof ApplianceFault) return error;
+  throw error;
 }

@@ -1,5 +1,5 @@
 // Times the deletion of tenants that are no longer declared, and holds it when too many vanish together.
-import type { PlanInput } from '../../core/plan/plan.ts';
+import type { Deletion } from '../../core/plan/plan.ts';
 
 export interface DeletionOptions {
   deleteDelayMs: number;
@@ -21,14 +21,14 @@ export class Deletions {
   }
 
   /** `markedHeld` is the hold in the tenant's marker, which carries it across restarts. */
-  verdict(tenant: string, markedHeld: number | undefined, countOwned: () => number): PlanInput['deletion'] {
+  verdict(tenant: string, markedHeld: number | undefined, countOwned: () => number): Deletion {
     const { deleteDelayMs, maxDeletions } = this.#options;
     const now = performance.now();
     const entry = this.#vanished.get(tenant) ?? { dueAt: now + deleteDelayMs };
     this.#vanished.set(tenant, entry);
     if (markedHeld !== undefined && markedHeld > maxDeletions) entry.held = markedHeld;
-    if (entry.held) return entry.held;
-    if (now < entry.dueAt) return 'later';
+    if (entry.held) return { kind: 'held', together: entry.held };
+    if (now < entry.dueAt) return { kind: 'later' };
 
     const isRecent = (at: number): boolean => now - at < MEMORY_IN_DELAYS * deleteDelayMs;
     this.#recent = this.#recent.filter(isRecent);
@@ -37,19 +37,19 @@ export class Deletions {
       ({ held, dueAt }) => !held || deleteDelayMs === 0 || isRecent(dueAt),
     );
     const count = together.length + this.#recent.length;
-    if (count <= maxDeletions || count <= (countOwned() + this.#recent.length) / 2) return 'due';
+    if (count <= maxDeletions || count <= (countOwned() + this.#recent.length) / 2) return { kind: 'due' };
     for (const [other, each] of this.#vanished) {
       if (!each.held && other !== tenant) this.#changed(other);
       each.held ??= count;
     }
-    return count;
+    return { kind: 'held', together: count };
   }
 
   dueAt(tenant: string): number | undefined {
     return this.#vanished.get(tenant)?.dueAt;
   }
 
-  /** The tenant is declared again, or its fate is unknown again. */
+  /** The tenant is declared again, or may be. */
   cancel(tenant: string): void {
     this.#vanished.delete(tenant);
   }

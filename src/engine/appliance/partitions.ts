@@ -1,86 +1,88 @@
 // Looks at partitions that exist outside AS3's stored copy. AS3 would overwrite one that has a new tenant's name.
+import type { PartitionContents } from '../../core/plan/adoption.ts';
 import { retryDelayMs } from '../../util/time.ts';
-import type { Reconciler } from './reconciler.ts';
 import { ApplianceFault, type LoadBalancer } from '../ports.ts';
 
 const RETRY_MS = 5000;
 const NOTHING = { applications: [], filledPools: [] };
 
+/** `seen` is in the list of partitions and not looked at yet. An `unreadable` one may not even exist. */
+type Scan =
+  | { kind: 'seen' }
+  | { kind: 'listed'; contents: PartitionContents }
+  | { kind: 'unreadable'; contents: PartitionContents; retryAt: number };
+
 export class PartitionScanner {
   readonly #balancer: LoadBalancer;
-  readonly #lane: Reconciler;
-  /** Partitions to look at with each read; after a failure, not before the time given. */
-  readonly #found = new Map<string, number>();
-  #failing = false;
+  readonly #enqueue: (tenant: string) => void;
+  readonly #scans = new Map<string, Scan>();
+  #listFailed = false;
 
-  constructor(balancer: LoadBalancer, lane: Reconciler) {
+  constructor(balancer: LoadBalancer, enqueue: (tenant: string) => void) {
     this.#balancer = balancer;
-    this.#lane = lane;
+    this.#enqueue = enqueue;
   }
 
   get retryAt(): number {
-    return Math.min(...[...this.#found.values()].filter((at) => at > 0));
+    return Math.min(...[...this.#scans.values()].map((scan) => (scan.kind === 'unreadable' ? scan.retryAt : Infinity)));
   }
 
-  /** Returns whether any of these tenants, about to be posted, has a partition that nobody has looked at. */
+  /** The partition of this name, unless it is known to hold nothing. */
+  unmanaged(tenant: string): PartitionContents | undefined {
+    const scan = this.#scans.get(tenant);
+    if (!scan || scan.kind === 'seen') return undefined;
+    return scan.kind === 'unreadable' || scan.contents.applications.length > 0 ? scan.contents : undefined;
+  }
+
+  /** The tenant is in the stored copy now, or is none of our business. */
+  forget(tenant: string): void {
+    this.#scans.delete(tenant);
+  }
+
+  /** Returns whether any of these tenants, about to be created, has a partition that nobody has looked at. */
   async find(tenants: string[]): Promise<boolean> {
-    const { inventory } = this.#lane;
-    // A outcomeUnknown tenant's partition was looked for before its first post, and what is there now came from that post.
-    const unseen = tenants.filter(
-      (name) => !inventory.get(name) && !inventory.surveyed.has(name) && !inventory.outcomeUnknown.has(name),
-    );
+    const unseen = tenants.filter((tenant) => (this.#scans.get(tenant)?.kind ?? 'seen') === 'seen');
     if (unseen.length === 0) return false;
     const startedAt = performance.now();
     try {
       const partitions = await this.#balancer.partitions();
-      this.#failing = false;
+      this.#listFailed = false;
       const found = unseen.filter((tenant) => partitions.has(tenant));
-      for (const tenant of found) this.#found.set(tenant, 0);
+      for (const tenant of found) this.#scans.set(tenant, { kind: 'seen' });
       return found.length > 0;
     } catch (error) {
       // Once, it is likely an outage. If only this list fails, only new tenants should wait.
-      if (!this.#failing) {
-        this.#failing = true;
+      if (!this.#listFailed) {
+        this.#listFailed = true;
         throw error;
       }
-      for (const tenant of unseen) this.#unreadable(tenant, error, startedAt);
+      for (const tenant of unseen) this.#set(tenant, unreadable(error, startedAt));
       return true;
     }
   }
 
-  /** After AS3 has refused these tenants, drops the doubt about those that left no partition behind. */
-  async settleDoubts(tenants: string[]): Promise<void> {
-    const { inventory } = this.#lane;
-    const outcomeUnknown = tenants.filter((tenant) => inventory.outcomeUnknown.has(tenant) && !inventory.get(tenant));
-    const partitions = outcomeUnknown.length > 0 ? await this.#balancer.partitions() : undefined;
-    for (const tenant of outcomeUnknown) if (!partitions?.has(tenant)) inventory.outcomeUnknown.delete(tenant);
-  }
-
-  /** A partition that cannot be listed holds only its own tenant. */
-  async survey(): Promise<void> {
-    const lane = this.#lane;
-    for (const [tenant, notBefore] of this.#found) {
+  /** Looks again at every partition that was found. One that cannot be listed holds only its own tenant. */
+  async scan(): Promise<void> {
+    for (const [tenant, scan] of [...this.#scans]) {
       const startedAt = performance.now();
-      if (lane.inventory.get(tenant) ?? !lane.memory(tenant)) {
-        this.#found.delete(tenant);
-        lane.inventory.surveyed.delete(tenant);
-      } else if (startedAt >= notBefore) {
-        try {
-          const exists = notBefore === 0 || (await this.#balancer.partitions()).has(tenant);
-          lane.inventory.surveyed.set(tenant, exists ? await this.#balancer.survey(tenant) : NOTHING);
-          this.#found.set(tenant, 0);
-          lane.touch(tenant);
-        } catch (error) {
-          this.#unreadable(tenant, error, startedAt);
-        }
+      if (scan.kind === 'unreadable' && startedAt < scan.retryAt) continue;
+      try {
+        const exists = scan.kind !== 'unreadable' || (await this.#balancer.partitions()).has(tenant);
+        this.#set(tenant, { kind: 'listed', contents: exists ? await this.#balancer.survey(tenant) : NOTHING });
+      } catch (error) {
+        this.#set(tenant, unreadable(error, startedAt));
       }
     }
   }
 
-  #unreadable(tenant: string, error: unknown, startedAt: number): void {
-    if (!(error instanceof ApplianceFault)) throw error;
-    this.#found.set(tenant, performance.now() + retryDelayMs(RETRY_MS, performance.now() - startedAt));
-    this.#lane.inventory.surveyed.set(tenant, { ...NOTHING, unreadable: error.message });
-    this.#lane.touch(tenant);
+  #set(tenant: string, scan: Scan): void {
+    this.#scans.set(tenant, scan);
+    this.#enqueue(tenant);
   }
+}
+
+function unreadable(error: unknown, startedAt: number): Scan {
+  if (!(error instanceof ApplianceFault)) throw error;
+  const retryAt = performance.now() + retryDelayMs(RETRY_MS, performance.now() - startedAt);
+  return { kind: 'unreadable', contents: { ...NOTHING, unreadable: error.message }, retryAt };
 }

@@ -1,239 +1,271 @@
-// The diff engine of one appliance: dirty tenants are rendered and planned, and their actions wait in a queue.
-import { usesCommon, type Queued } from '../../core/batch/batch.ts';
-import type { GateTenant } from '../../core/resolve/gate.ts';
-import { markerOf } from '../../core/plan/marker.ts';
+// The diff engine of one appliance: it plans each tenant again whenever something that its plan depends on has changed.
+import { decide } from '../../core/plan/decide.ts';
 import type { Action, Plan } from '../../core/plan/plan.ts';
-import { compareText, messageOf } from '../../util/text.ts';
-import { MAX_TIMER_MS } from '../../util/time.ts';
-import type { Listers } from '../informers/listers.ts';
-import { Debounce } from '../debounce.ts';
-import { Deletions } from './deletions.ts';
-import type { HubChange } from '../informers/hub.ts';
-import { Inventory } from './observed.ts';
-import { Planner, type PlannerContext } from './planner.ts';
-import type { TenantStatus } from '../ports.ts';
+import type { Problem } from '../../core/problem.ts';
+import type { MemberOptions } from '../../core/resolve/targets.ts';
+import { Subscriptions } from '../../util/subscriptions.ts';
+import { messageOf } from '../../util/text.ts';
+import type { Hub, HubChange } from '../informers/hub.ts';
+import type { Listers, Observe, Subscriber } from '../informers/listers.ts';
+import type { LoadBalancer, Reporter } from '../ports.ts';
 import type { ProblemBoard } from '../problems.ts';
-import { TenantMemory } from './tenant-memory.ts';
+import { WorkQueue } from '../work-queue.ts';
+import { Deletions, type DeletionOptions } from './deletions.ts';
+import { createKnowledge, type Knowledge } from './knowledge.ts';
+import { assess, configMapsBehind, gatherInput, type Sources } from './plan-input.ts';
 
-export interface LaneContext extends PlannerContext {
+export interface ReconcilerContext {
+  hub: Hub;
   listers: Listers;
   problems: ProblemBoard;
+  reporter: Reporter;
+  options: MemberOptions & DeletionOptions;
 }
+
+export interface ReconcilerHooks {
+  /** Only the leader speaks of problems. */
+  isLeading: () => boolean;
+  onPlanned: () => void;
+}
+
+export type Planned = Readonly<{
+  tenant: string;
+  plan: Plan;
+  source: string | undefined;
+  /** When the oldest change that its action carries was seen. */
+  since: number;
+  /** The time of day of this process's last successful post. */
+  lastPost: number | undefined;
+  subscriber: Subscriber;
+}>;
 
 /** Planning gives way this often, so that probes and watches are served during a large change. */
 const SLICE_MS = 25;
+/** A short wait for more changes is cheap beside a slow appliance, and saves it whole requests. */
+const DEBOUNCE_SHARE_OF_REPLY = 0.05;
+const MAX_DEBOUNCE_MS = 250;
 
 export class Reconciler {
-  /** Marks a tenant for planning. */
-  readonly touch = (tenant: string, servicesChanged = false): void => {
-    if (servicesChanged) this.#servicesChanged.add(tenant);
-    if (!this.#dirty.has(tenant)) this.#dirty.set(tenant, performance.now());
-    this.debounce.poke();
-  };
-  readonly inventory = new Inventory(this.touch);
-  readonly debounce = new Debounce(() => void this.flush().then(() => this.onPlanned()));
-  /** Tenants in the request under way. They are planned again when it ends. */
-  readonly inFlight = new Set<string>();
-  /** Whether this process is the leader, and so speaks of problems. */
-  leading = false;
-  /** Whether every tenant has been planned against the appliance's stored copy. */
-  planned = false;
-  onPlanned = (): void => undefined;
-  readonly #context: LaneContext;
-  readonly #deletions: Deletions;
-  readonly #planner: Planner;
-  readonly #tenants = new Map<string, TenantMemory>();
-  /** With the time of the first change. */
-  readonly #dirty = new Map<string, number>();
+  readonly knowledge: Knowledge;
+  readonly #context: ReconcilerContext;
+  readonly #hooks: ReconcilerHooks;
+  readonly #sources: Sources;
+  readonly #queue: WorkQueue<string>;
+  readonly #planned = new Map<string, Planned>();
+  /** The tenants whose plans have an action. */
+  readonly #pending = new Set<string>();
   /** Dirty tenants whose plans may not know all their Services. */
   readonly #servicesChanged = new Set<string>();
-  readonly #queue = new Set<TenantMemory>();
-  #touchAll = false;
-  #stopped = false;
+  readonly #byHubTopic = new Subscriptions<string>();
 
-  constructor(context: LaneContext) {
+  constructor(balancer: LoadBalancer, context: ReconcilerContext, hooks: ReconcilerHooks) {
     this.#context = context;
-    this.#deletions = new Deletions(context.options, this.touch);
-    this.#planner = new Planner(context, this.inventory, this.#deletions, this.#tenants);
+    this.#hooks = hooks;
+    this.knowledge = createKnowledge(balancer, this.enqueue);
+    this.#sources = { ...context, ...this.knowledge, deletions: new Deletions(context.options, this.enqueue) };
+    this.#queue = new WorkQueue(
+      () => void this.flush().then(hooks.onPlanned),
+      () => Math.min(MAX_DEBOUNCE_MS, this.knowledge.costs.lastReplyMs * DEBOUNCE_SHARE_OF_REPLY),
+    );
   }
 
-  /** A tenant can be declared and vanish again between two plans, so deletion timers start afresh here. */
+  readonly enqueue = (tenant: string, servicesChanged = false): void => {
+    if (servicesChanged) this.#servicesChanged.add(tenant);
+    this.#queue.enqueue(tenant);
+  };
+
   hubChanged(change: HubChange): void {
-    if (change === 'all') {
-      this.#touchAll = true;
-      this.#deletions.postpone();
-      this.debounce.poke();
-    } else if (change === 'waiting') {
-      for (const { tenant, plan } of this.#tenants.values()) if (plan.state === 'waiting') this.touch(tenant, true);
+    const { hub, observed, deletions } = this.#sources;
+    if (change.kind === 'synced') this.#enqueueAll();
+    else if (change.kind === 'recovered') deletions.postpone();
+    else if (change.kind === 'knowledge') {
+      for (const each of this.#byHubTopic.get(change.topic)) this.enqueue(each, true);
     } else {
-      for (const tenant of change) {
-        this.#deletions.cancel(tenant);
-        this.touch(tenant, true);
+      for (const tenant of change.tenants) {
+        if (!hub.catalog.has(tenant) && !this.#planned.has(tenant) && !observed.get(tenant)) continue;
+        // A tenant can be declared and vanish again between two plans, so its timer starts afresh here.
+        deletions.cancel(tenant);
+        this.enqueue(tenant, true);
       }
     }
   }
 
-  isClean(): boolean {
-    return !this.#touchAll && this.#dirty.size === 0;
-  }
-
-  memory(tenant: string): TenantMemory | undefined {
-    return this.#tenants.get(tenant);
-  }
-
-  memories(): Iterable<TenantMemory> {
-    return this.#tenants.values();
-  }
-
-  /** Forgets what another writer may have overtaken. The watches stay open. */
-  forget(): void {
-    for (const memory of this.#tenants.values()) memory.accepted = memory.attempted = memory.since = undefined;
-    this.#deletions.clear();
-    this.hubChanged('all');
-  }
-
-  stop(): void {
-    this.#stopped = true;
-    for (const { timer } of this.#tenants.values()) clearTimeout(timer);
+  /** Forgets what another leader may have overtaken. The watches stay open. */
+  termChanged(): void {
+    const { states, deletions } = this.#sources;
+    for (const tenant of this.#planned.keys()) states.dispatch(tenant, { kind: 'termChanged' });
+    this.#pending.clear();
+    deletions.clear();
+    this.#enqueueAll();
   }
 
   /** Plans the tenants that are dirty now. */
   async flush(): Promise<void> {
-    const { hub } = this.#context;
-    if (hub.owner === undefined) return;
-    const { known } = this.inventory;
-    if (this.#touchAll) {
-      this.#touchAll = false;
-      for (const names of [hub.catalog.tenants(), this.inventory.tenants(), this.#tenants.keys()]) {
-        for (const tenant of names) this.touch(tenant, true);
-      }
-    }
     let sliceEnd = performance.now() + SLICE_MS;
-    for (const tenant of [...this.#dirty.keys()]) {
+    for (const tenant of this.#queue.dirtyKeys()) {
       this.#planIfDirty(tenant);
       if (performance.now() < sliceEnd) continue;
       await new Promise(setImmediate);
       sliceEnd = performance.now() + SLICE_MS;
     }
-    this.planned ||= known;
   }
 
-  /** The actions that can go out, each planned from the present state. */
-  queued(): Queued[] {
-    const together = this.#prepareJointRequest();
-    for (const { tenant, plan } of [...this.#queue]) {
-      if (plan.action?.change.added.some((member) => this.inventory.nodeHolder(tenant, member))) this.touch(tenant);
+  isClean(): boolean {
+    return this.#queue.dirtyKeys().length === 0;
+  }
+
+  /** Whether every tenant has been planned at least once. */
+  knowsAllTenants(): boolean {
+    return this.#context.hub.hasSynced() && [...this.#servicesChanged].every((tenant) => this.#planned.has(tenant));
+  }
+
+  hasServicesChanged(tenant: string): boolean {
+    return this.#servicesChanged.has(tenant);
+  }
+
+  get(tenant: string): Planned | undefined {
+    return this.#planned.get(tenant);
+  }
+
+  all(): Planned[] {
+    return [...this.#planned.values()];
+  }
+
+  /** The tenants that have something to post, or are being posted. */
+  pending(): Planned[] {
+    return [...this.#pending].flatMap((tenant) => this.#planned.get(tenant) ?? []);
+  }
+
+  /** The tenants that can be posted now, each planned from the present state. */
+  ready(): Planned[] {
+    const { nodes } = this.knowledge;
+    for (const { tenant, plan } of this.pending()) {
+      // Another tenant may have taken one of its new nodes since it was planned.
+      if (plan.action?.change.added.some((member) => nodes.holderFor(tenant, member))) this.enqueue(tenant);
       this.#planIfDirty(tenant);
     }
     // Planning one tenant can overturn an earlier one's plan, as when a deletion turns out to be one of too many.
-    const ready = [...this.#queue].filter(({ tenant }) => !this.#dirty.has(tenant));
-    const common = this.#tenants.get('Common')?.plan;
-    const commonIsComing = common?.state === 'waiting' && common.problems.length === 0 && !this.inventory.get('Common');
-    return ready.flatMap((memory, index) => {
-      const { tenant, plan, since = 0, spoilsCommon } = memory;
-      const { action } = plan;
-      if (!action || (commonIsComing && usesCommon(action))) return [];
-      const joinsCommon = together && action.edit && spoilsCommon !== action.template?.digest && usesCommon(action);
-      const group = memory.groupOf(action) ?? -1 - index;
-      return [{ action, since, group, joinsCommon, lockKey: this.inventory.lockKey(tenant) }];
-    });
+    return this.pending().filter(({ tenant }) => !this.#queue.isDirty(tenant) && !this.#queue.isProcessing(tenant));
+  }
+
+  /** Keeps these tenants' plans as they are while `work` posts them, and plans again those that it did not confirm. */
+  async whilePosting<T>(tenants: string[], work: () => Promise<T>): Promise<T> {
+    for (const tenant of tenants) this.#queue.begin(tenant);
+    try {
+      return await work();
+    } finally {
+      for (const tenant of tenants.filter((each) => this.#queue.isProcessing(each))) {
+        this.#queue.done(tenant);
+        this.enqueue(tenant);
+      }
+    }
   }
 
   /** The appliance has applied `action`. */
-  confirm(action: Action, lockKey: string | undefined): void {
-    const { tenant, next } = action;
-    const memory = this.#tenants.get(tenant);
-    const overtaken = this.#dirty.has(tenant);
-    this.inFlight.delete(tenant);
-    this.inventory.outcomeUnknown.delete(tenant);
-    this.inventory.set(tenant, next && { ...next, digest: next.marker.digest, lockKey });
-    memory?.applied(action);
-    if (!next) this.#deletions.deleted(tenant);
-    if (overtaken || !memory?.plan.final) return;
-    const { rendered, problems } = memory.plan;
-    memory.plan = { state: 'synced', delivered: true, rendered, problems };
-    this.#queue.delete(memory);
-    this.#dirty.delete(tenant);
+  confirm({ tenant, next }: Action, lockKey: string | undefined): void {
+    const { observed, deletions } = this.#sources;
+    const overtaken = this.#queue.isDirty(tenant);
+    observed.set(tenant, next && { ...next, digest: next.marker.digest, lockKey });
+    if (!next) deletions.deleted(tenant);
+    this.#queue.done(tenant);
+    this.#pending.delete(tenant);
+    const planned = this.#planned.get(tenant);
+    if (!planned) return;
+    const { final, rendered, problems } = planned.plan;
+    const finished = final && !overtaken;
+    const plan: Plan = finished ? { state: 'synced', delivered: true, rendered, problems } : planned.plan;
+    this.#planned.set(tenant, { ...planned, plan, lastPost: Date.now() });
+    if (!finished) return;
+    this.#queue.take(tenant);
+    this.#byHubTopic.set(tenant, this.#hubTopics(tenant, true));
   }
 
-  /** How long the oldest change that the appliance has neither taken nor refused has waited. */
-  oldestUndeliveredMs(): number {
-    const now = performance.now();
-    return [...this.#queue].reduce((oldest, { since = now }) => Math.max(oldest, now - since), 0);
+  stop(): void {
+    this.#queue.stop();
   }
 
-  gateTenant(tenant: string): GateTenant | undefined {
-    const memory = this.#tenants.get(tenant);
-    const stored = this.inventory.get(tenant);
-    const sure = memory?.accepted && !this.inventory.outcomeUnknown.has(tenant) && !markerOf(stored)?.unconfirmed;
-    const servicesChanged = this.#touchAll || this.#servicesChanged.has(tenant);
-    return memory && { tenant, plan: memory.plan, servicesChanged, confirmed: sure ? stored?.body : undefined };
-  }
-
-  status(): TenantStatus[] {
-    const statuses = [...this.#tenants.values()].map(({ tenant, plan, source, lastPost }) => ({
-      tenant,
-      state: plan.state === 'pending' && !this.inventory.known ? 'waiting' : plan.state,
-      source,
-      namespaces: plan.rendered?.template.settings.lookup,
-      lastPost: lastPost === undefined ? undefined : new Date(lastPost).toISOString(),
-      pools: plan.rendered?.pools ?? [],
-      delivered: plan.delivered ?? false,
-      problems: plan.problems,
-    }));
-    return statuses.sort((a, b) => compareText(a.tenant, b.tenant));
-  }
-
-  /**
-   * A shared object cannot go while tenants use it, nor can they move to its successor before Common has that. So when
-   * Common's edit has failed alone and is due again, the edits that were refused meanwhile become due with it.
-   */
-  #prepareJointRequest(): boolean {
-    this.#planIfDirty('Common');
-    const common = this.#tenants.get('Common');
-    if (!common?.failedOnDevice || !common.plan.action?.edit) return false;
-    for (const memory of this.#tenants.values()) {
-      if (memory.plan.action?.edit || !memory.retryNow()) continue;
-      this.touch(memory.tenant);
-      this.#planIfDirty(memory.tenant);
+  #enqueueAll(): void {
+    const { hub, observed } = this.#sources;
+    for (const names of [hub.catalog.tenants(), observed.tenants(), this.#planned.keys()]) {
+      for (const tenant of names) this.enqueue(tenant, true);
     }
-    return true;
   }
 
   #planIfDirty(tenant: string): void {
-    const since = this.#dirty.get(tenant);
-    if (since === undefined || this.inFlight.has(tenant) || this.#stopped) return;
-    this.#dirty.delete(tenant);
+    const { hub, listers, problems } = this.#context;
+    if (!hub.hasSynced()) return;
+    // A tenant that is being posted keeps its plan, but if it has vanished it must count towards a mass deletion now.
+    if (this.#queue.isProcessing(tenant) && this.#servicesChanged.has(tenant)) assess(tenant, this.#sources);
+    const changedAt = this.#queue.take(tenant);
+    if (changedAt === undefined) return;
     this.#servicesChanged.delete(tenant);
-    const memory = this.#tenants.get(tenant) ?? new TenantMemory(tenant, this.touch);
+    const before = this.#planned.get(tenant);
+    const subscriber = before?.subscriber ?? { tenant, notify: this.enqueue };
     const startedAt = performance.now();
-    const planned = this.#context.listers.track(memory, (observe): Plan | undefined => {
-      try {
-        return this.#planner.plan(memory, observe);
-      } catch (error) {
-        const message = `planning failed (${messageOf(error)}), so the tenant is left as it is; please report this`;
-        return { state: 'invalid', problems: [{ reason: 'InternalError', tenant, configMap: memory.source, message }] };
-      }
-    });
+    const result = listers.track(subscriber, (observe) => this.#plan(tenant, observe));
 
-    this.inventory.await(tenant, memory.plan.awaited ?? [], planned?.awaited ?? []);
-    this.#context.problems.set(memory, this.leading ? (planned?.problems ?? []) : []);
-    if (planned?.state === 'synced') memory.keepRejections([]);
-    memory.plan = planned ?? { state: 'synced', problems: [] };
-    memory.since = planned?.action && (memory.since ?? since);
-    if (planned?.action) this.#queue.add(memory);
-    else this.#queue.delete(memory);
-    if (planned) this.#tenants.set(tenant, memory);
-    else {
-      this.#tenants.delete(tenant);
-      this.inventory.outcomeUnknown.delete(tenant);
-    }
-
-    clearTimeout(memory.timer);
-    const wakeAt = Math.min(
-      ...[...memory.retryTimes(), this.#deletions.dueAt(tenant) ?? 0].filter((at) => at > startedAt),
-    );
-    const delayMs = Math.min(wakeAt - startedAt + 1, MAX_TIMER_MS);
-    memory.timer = planned && wakeAt < Infinity ? setTimeout(this.touch, delayMs, tenant) : undefined;
+    problems.set(subscriber, result && this.#hooks.isLeading() ? result.plan.problems : []);
+    const since = before && this.#pending.has(tenant) ? before.since : changedAt;
+    if (result) this.#planned.set(tenant, { ...result, tenant, since, lastPost: before?.lastPost, subscriber });
+    else this.#drop(tenant);
+    this.#watchFor(tenant, result?.plan, startedAt);
   }
+
+  #plan(tenant: string, observe: Observe): Pick<Planned, 'plan' | 'source'> | undefined {
+    try {
+      const input = gatherInput(tenant, observe, this.#sources);
+      this.#byHubTopic.set(tenant, this.#hubTopics(tenant, !input || input.intent.kind === 'deploy'));
+      if (!input) return undefined;
+      const [plan, { source }] = [decide(input), input.intent];
+      const { states, costs } = this.knowledge;
+      if (plan.state === 'synced') states.dispatch(tenant, { kind: 'synced' });
+      if (!plan.action || !costs.isSlow(states.get(tenant).costMs)) return { plan, source };
+      const problems = [...plan.problems, slowTenant(tenant, source, this.knowledge.name)];
+      return { plan: { ...plan, problems, final: false }, source };
+    } catch (error) {
+      const source = this.#planned.get(tenant)?.source;
+      const message = `planning failed (${messageOf(error)}), so the tenant is left as it is; please report this`;
+      return {
+        plan: { state: 'invalid', problems: [{ reason: 'InternalError', tenant, configMap: source, message }] },
+        source,
+      };
+    }
+  }
+
+  /** Arranges for the tenant to be planned again when a node that it waits for is free, or a timer of its ends. */
+  #watchFor(tenant: string, plan: Plan | undefined, plannedAt: number): void {
+    const { nodes, states, deletions } = this.#sources;
+    const awaited = plan?.awaited ?? [];
+    nodes.await(tenant, awaited);
+    if (plan?.action) this.#pending.add(tenant);
+    else this.#pending.delete(tenant);
+    const times = [
+      ...states.get(tenant).rejections.map(({ retryAt }) => retryAt),
+      ...awaited.map((node) => nodes.retryAt(node)),
+      deletions.dueAt(tenant) ?? Infinity,
+    ];
+    this.#queue.enqueueAt(
+      tenant,
+      times.reduce((next, at) => (at > plannedAt ? Math.min(next, at) : next), Infinity),
+    );
+  }
+
+  #drop(tenant: string): void {
+    this.#planned.delete(tenant);
+    this.knowledge.states.delete(tenant);
+    this.knowledge.partitions.forget(tenant);
+  }
+
+  #hubTopics(tenant: string, declared: boolean): string[] {
+    const ids = configMapsBehind(tenant, this.knowledge);
+    const { hub } = this.#context;
+    return ids.length > 0 || hub.catalog.has(tenant) ? hub.topicsOf(ids, declared) : [];
+  }
+}
+
+function slowTenant(tenant: string, configMap: string | undefined, appliance: string): Problem {
+  const message =
+    "its posts take far longer than other tenants', so it is posted alone, and rarely while others have changes; " +
+    'split it into smaller tenants';
+  return { reason: 'SlowTenant', configMap, tenant, appliance, message };
 }

@@ -21,28 +21,47 @@ export interface HubOptions extends ReadOptions {
   deleteDelayMs: number;
 }
 
-/** The tenants to plan again: these, all, or those that wait for the hub. */
-export type HubChange = string[] | 'all' | 'waiting';
+export type HubChange =
+  /** The hub is known for the first time. */
+  | { kind: 'synced' }
+  /** A watch has caught up after a failure, during which a tenant may have been declared unseen. */
+  | { kind: 'recovered' }
+  /** What ConfigMaps say of these names may have changed. */
+  | { kind: 'declarations'; tenants: string[] }
+  /** What is known of the hub has changed, for the tenants that depend on this one of `Hub.topicsOf`. */
+  | { kind: 'knowledge'; topic: string };
+
+const COMPLETENESS = 'completeness';
+const configMapTopic = (id: string): string => `configmap ${id}`;
+const namespaceTopic = (name: string): string => `namespace ${name}`;
 
 export class Hub implements HubKnowledge {
   readonly catalog: Catalog;
-  /** Set once every hub watch has synced or failed. Nothing is decided before that. */
-  owner: string | undefined;
-  onChange: (tenants: HubChange) => void = () => undefined;
+  readonly #onChange: (change: HubChange) => void;
   readonly #options: HubOptions;
   readonly #informers: Informers;
   readonly #problems: ProblemBoard;
   readonly #byNamespace = new Map<string, Informer<ConfigMap>>();
   /** Watches that are not up to date. */
   readonly #behind = new Set<Informer<Named>>();
-  /** ConfigMaps that were deleted a moment ago, each with the timer that ends the moment. */
+  /** ConfigMaps that were deleted so lately that they may be being replaced, each with the timer that ends the wait. */
   readonly #deleted = new Map<string, NodeJS.Timeout>();
-  /** Those of them whose namespace then left the scope, as a deleted one does. Their tenants are still ours to delete. */
+  /**
+   * Deleting a namespace deletes its ConfigMaps and then takes it out of the scope. These ConfigMaps went that way, so
+   * they count as in scope still, and their tenants are deleted.
+   */
   readonly #departed = new Set<string>();
   #override: Informer<ConfigMap> | undefined;
   #ownerId: string | undefined;
+  #hasSynced = false;
 
-  constructor(options: HubOptions, informers: Informers, problems: ProblemBoard) {
+  constructor(
+    options: HubOptions,
+    informers: Informers,
+    problems: ProblemBoard,
+    onChange: (change: HubChange) => void,
+  ) {
+    this.#onChange = onChange;
     this.catalog = new Catalog(options);
     this.#options = options;
     this.#informers = informers;
@@ -70,10 +89,24 @@ export class Hub implements HubKnowledge {
     this.#stateChanged();
   }
 
-  /** Whether a tenant from this ConfigMap is this agent's to manage. */
-  inScope(id: string): boolean {
-    return this.#watchOf(id) !== undefined || this.#departed.has(id);
+  /** Whether the owner id is known, and every hub watch has synced or failed once. Nothing is decided before that. */
+  hasSynced(): boolean {
+    return this.#hasSynced;
   }
+
+  get owner(): string {
+    return this.#ownerId ?? '';
+  }
+
+  /** What a tenant's plan depends on, if it looked at these ConfigMaps and, unless it is `declared`, for others. */
+  topicsOf(ids: string[], declared: boolean): string[] {
+    const all = new Set([...ids, ...(this.#options.overrideId ? [this.#options.overrideId] : [])]);
+    const topics = [...all].flatMap((id) => [configMapTopic(id), namespaceTopic(parseId(id).namespace)]);
+    return declared ? topics : [...topics, COMPLETENESS];
+  }
+
+  /** Whether a tenant from this ConfigMap is this agent's to manage. */
+  inScope = (id: string): boolean => this.#watchOf(id) !== undefined || this.#departed.has(id);
 
   covers = (id: string): boolean => {
     const watch = id === this.#options.overrideId ? this.#override : this.#watchOf(id);
@@ -106,15 +139,22 @@ export class Hub implements HubKnowledge {
         changed(previous, next);
         return true;
       },
-      stateChanged: () => {
+      stateChanged: (wasSynced) => {
         if (watch.state === 'synced') this.#behind.delete(watch);
         else this.#behind.add(watch);
         this.#problems.set(watch, watch.failure?.reason === 'Forbidden' ? [watch.failure] : []);
+        if (watch.state === 'synced') this.#caughtUp(spec, wasSynced);
         this.#stateChanged();
       },
     });
     this.#behind.add(watch);
     return watch;
+  }
+
+  #caughtUp({ kind, namespace }: WatchSpec, wasSynced: boolean): void {
+    if (wasSynced) this.#onChange({ kind: 'recovered' });
+    else if (namespace) this.#onChange({ kind: 'knowledge', topic: namespaceTopic(namespace) });
+    else if (kind === 'configmaps' && this.#hasSynced) this.#onChange({ kind: 'synced' });
   }
 
   #enter(namespace: string): void {
@@ -136,6 +176,7 @@ export class Hub implements HubKnowledge {
       watch.replace([]);
       this.#informers.close(watch);
     }
+    this.#onChange({ kind: 'knowledge', topic: namespaceTopic((next ?? previous)?.name ?? '') });
     this.#stateChanged();
   }
 
@@ -143,14 +184,15 @@ export class Hub implements HubKnowledge {
     // The named override's own watch must not bring in tenants from outside the scope.
     const admitted = configMap && (this.inScope(id) || configMap.override === 'true');
     const source = admitted ? readSource(configMap, this.#options) : undefined;
-    const tenants = this.catalog.set(id, source);
+    const { tenants, opaque } = this.catalog.set(id, source);
+    const tellDependents = (): void => this.#onChange({ kind: 'knowledge', topic: configMapTopic(id) });
     clearTimeout(this.#deleted.get(id));
-    if (this.#deleted.delete(id)) this.onChange('waiting');
+    if (this.#deleted.delete(id) || opaque) tellDependents();
     this.#departed.delete(id);
     if (!configMap && this.covers(id)) {
       const expire = (): void => {
         this.#deleted.delete(id);
-        this.onChange('waiting');
+        tellDependents();
       };
       this.#deleted.set(id, setTimeout(expire, Math.min(this.#options.deleteDelayMs, MAX_REPLACE_MS)).unref());
     }
@@ -159,15 +201,16 @@ export class Hub implements HubKnowledge {
     );
     this.#problems.set(id, [source?.problem, ...unusable]);
     this.#noteEmptiness();
-    this.onChange(tenants);
+    this.#onChange({ kind: 'declarations', tenants });
   }
 
   #stateChanged(): void {
-    if (this.owner === undefined && [...this.#behind].every(({ state }) => state === 'failing')) {
-      this.owner = this.#ownerId;
-    }
     this.#noteEmptiness();
-    if (this.owner !== undefined) this.onChange('all');
+    if (this.#hasSynced) this.#onChange({ kind: 'knowledge', topic: COMPLETENESS });
+    else if (this.#ownerId !== undefined && [...this.#behind].every(({ state }) => state === 'failing')) {
+      this.#hasSynced = true;
+      this.#onChange({ kind: 'synced' });
+    }
   }
 
   #noteEmptiness(): void {

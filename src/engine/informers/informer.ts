@@ -8,7 +8,8 @@ import type { ProblemBoard } from '../problems.ts';
 export interface InformerListener<T> {
   /** Returns whether the change matters to anyone. */
   changed(previous: T | undefined, next: T | undefined): boolean;
-  stateChanged(): void;
+  /** `wasSynced`: the watch had been up to date at some time before. */
+  stateChanged(wasSynced: boolean): void;
 }
 
 export class Informer<T extends Named> implements Store<T> {
@@ -36,9 +37,10 @@ export class Informer<T extends Named> implements Store<T> {
     for (const key of gone) this.#set(key, undefined);
     for (const record of records) this.#set(this.#keyOf(record), record);
     if (this.state === 'synced') return;
+    const wasSynced = this.everSynced;
     this.everSynced = true;
     this.failure = undefined;
-    this.#listener.stateChanged();
+    this.#listener.stateChanged(wasSynced);
   }
 
   put(record: T): void {
@@ -52,13 +54,13 @@ export class Informer<T extends Named> implements Store<T> {
   failed(problem: Problem): void {
     if (this.failure?.reason === problem.reason) return;
     this.failure = problem;
-    this.#listener.stateChanged();
+    this.#listener.stateChanged(this.everSynced);
   }
 
   recovered(): void {
     if (!this.failure) return;
     this.failure = undefined;
-    this.#listener.stateChanged();
+    this.#listener.stateChanged(this.everSynced);
   }
 
   #keyOf(object: Named): string {
@@ -89,9 +91,9 @@ export class Informers {
   }
 
   open<K extends Kind>(spec: WatchSpec<K>, listener: InformerListener<Records[K]>): Informer<Records[K]> {
-    const stateChanged = (): void => {
+    const stateChanged = (wasSynced: boolean): void => {
       this.#noteOutage(watch, watch.failure?.reason === 'Forbidden' ? undefined : watch.failure);
-      listener.stateChanged();
+      listener.stateChanged(wasSynced);
     };
     const changed = (previous?: Records[K], next?: Records[K]): boolean => listener.changed(previous, next);
     const watch: Informer<Records[K]> = new Informer(spec, { changed, stateChanged }, this.#reporter);

@@ -20,47 +20,49 @@ const TOPICS: { [K in Cached]: (record: Records[K]) => string[] } = {
   ],
   nodes: () => ['all'],
 };
-/** Read by everyone who depends on a watch at all. */
-const STATE = '';
+/** The topic of the watch's own state, which everyone who depends on the watch subscribes to. */
+const STATE = Symbol('state');
+type Topic = string | typeof STATE;
 
 interface Index<T extends Named = Named> {
   key: string;
   watch: Informer<T>;
   records: MultiMap<string, T>;
-  subscribers: MultiMap<string, Subscriber>;
+  subscribers: MultiMap<Topic, Subscriber>;
 }
 
 export interface Subscriber {
   tenant: string;
   /** Called when something that was read has changed. `servicesChanged`: it may change which Services feed the tenant. */
   notify: (tenant: string, servicesChanged: boolean) => void;
-  reads: Map<Index, string[]>;
 }
 
-export interface Observed<T> {
+export interface Observation<T> {
   value: T;
   freshness: Freshness;
   forbidden: Problem[];
 }
 
-export type Observe = <T>(read: (view: ClusterView) => T) => Observed<T>;
+export type Observe = <T>(read: (view: ClusterView) => T) => Observation<T>;
 
 export class Listers {
   /** Pods that wait for the readiness gate, by namespace. */
   readonly gated = new MultiMap<string, Pod>();
-  onGated = (): void => undefined;
+  readonly #onGated: () => void;
   readonly #informers: Informers;
   readonly #nodeSelector: string | undefined;
+  readonly #reads = new Map<Subscriber, Map<Index, Topic[]>>();
   readonly #indexes = new Map<string, Index>();
 
-  constructor(informers: Informers, nodeSelector: string | undefined) {
+  constructor(informers: Informers, nodeSelector: string | undefined, onGated: () => void) {
+    this.#onGated = onGated;
     this.#informers = informers;
     this.#nodeSelector = nodeSelector;
   }
 
   /** Runs `work`, and from then on notifies `subscriber` of changes to exactly what it observed. */
   track<T>(subscriber: Subscriber, work: (observe: Observe) => T): T {
-    const reads = new Map<Index, Set<string>>();
+    const reads = new Map<Index, Set<Topic>>();
     try {
       return work((read) => this.#observe(read, reads));
     } finally {
@@ -79,12 +81,12 @@ export class Listers {
     return keys.every((key) => (this.#indexes.get(key)?.watch.state ?? 'synced') === 'synced');
   }
 
-  #observe<T>(read: (view: ClusterView) => T, reads: Map<Index, Set<string>>): Observed<T> {
+  #observe<T>(read: (view: ClusterView) => T, reads: Map<Index, Set<Topic>>): Observation<T> {
     const touched = new Set<Index>();
     const used = new Set<Index>();
-    const open = <K extends Cached>(kind: K, namespace: string, topic = STATE): Index<Records[K]> => {
+    const open = <K extends Cached>(kind: K, namespace: string, topic: Topic = STATE): Index<Records[K]> => {
       const index = this.#index(kind, namespace);
-      reads.set(index, (reads.get(index) ?? new Set([STATE])).add(topic));
+      reads.set(index, (reads.get(index) ?? new Set<Topic>([STATE])).add(topic));
       touched.add(index);
       if (topic !== STATE) used.add(index);
       return index;
@@ -114,9 +116,9 @@ export class Listers {
     return { value, freshness, forbidden };
   }
 
-  #subscribe(subscriber: Subscriber, reads: Map<Index, Set<string>>): void {
+  #subscribe(subscriber: Subscriber, reads: Map<Index, Set<Topic>>): void {
     for (const [index, topics] of reads) for (const topic of topics) index.subscribers.add(topic, subscriber);
-    for (const [index, topics] of subscriber.reads) {
+    for (const [index, topics] of this.#reads.get(subscriber) ?? []) {
       for (const topic of topics) if (!reads.get(index)?.has(topic)) index.subscribers.delete(topic, subscriber);
       if (index.subscribers.get(STATE).size > 0) continue;
       this.#indexes.delete(index.key);
@@ -124,7 +126,8 @@ export class Listers {
       const { kind, namespace } = index.watch.spec;
       if (kind === 'pods') for (const pod of [...this.gated.get(namespace)]) this.#noteGated(pod, undefined);
     }
-    subscriber.reads = new Map([...reads].map(([index, topics]) => [index, [...topics]]));
+    if (reads.size === 0) this.#reads.delete(subscriber);
+    else this.#reads.set(subscriber, new Map([...reads].map(([index, topics]) => [index, [...topics]])));
   }
 
   #index<K extends Cached>(kind: K, namespace: string): Index<Records[K]> {
@@ -133,10 +136,11 @@ export class Listers {
     if (known) return known as Index<Records[K]>;
 
     const records = new MultiMap<string, Records[K]>();
-    const subscribers = new MultiMap<string, Subscriber>();
-    const notify = (topic: string): boolean => {
-      for (const subscriber of subscribers.get(topic))
+    const subscribers = new MultiMap<Topic, Subscriber>();
+    const notify = (topic: Topic): boolean => {
+      for (const subscriber of subscribers.get(topic)) {
         subscriber.notify(subscriber.tenant, kind === 'services' || topic === STATE);
+      }
       return subscribers.get(topic).size > 0;
     };
     const changed = (previous: Records[K] | undefined, next: Records[K] | undefined): boolean => {
@@ -166,6 +170,6 @@ export class Listers {
   #noteGated(previous: Pod | undefined, next: Pod | undefined): void {
     if (previous?.gated) this.gated.delete(previous.namespace, previous);
     if (next?.gated) this.gated.add(next.namespace, next);
-    if (previous?.gated || next?.gated) this.onGated();
+    if (previous?.gated || next?.gated) this.#onGated();
   }
 }

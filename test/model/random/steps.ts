@@ -80,3 +80,16 @@ export const anySteps = stepsOf(
   step(3, 'handOver', { gapMs: oneOf([0, 5000]) }),
   step(2, 'accident', { on, kind: oneOf(['reboot', 'wipe', 'expireTokens', 'overwrite']) }),
 );
+
+/** The tenants that `tenantTroubleSteps` never puts in trouble. */
+export const HEALTHY = TENANTS.slice(0, 2);
+
+export const tenantTroubleSteps = stepsOf(
+  step(1, 'trouble', { on, tenant: oneOf(TENANTS.slice(HEALTHY.length)), kind: oneOf(Object.keys(TROUBLES)) }),
+  step(6, 'pod', {
+    tenant: oneOf(TENANTS),
+    pool: oneOf(POOLS),
+    host: oneOf([1, 2]),
+    state: oneOf(['ready', 'ready', 'gated', 'terminating', undefined]),
+  }),
+);

@@ -9,7 +9,7 @@ const BOTH = declaration(filled('shop'), filled('blog'));
 
 /** The result of a post, or its fault, however long it takes. */
 async function post(as3, request = BOTH, mayWrite = undefined) {
-  const outcome = as3.post(request, mayWrite).catch((fault) => ({ fault: fault.kind }));
+  const outcome = as3.post(request, { mayWrite }).catch((fault) => ({ fault: fault.kind }));
   await vi.advanceTimersByTimeAsync(10 * MINUTE);
   const { tenants, ...rest } = await outcome;
   return { ...rest, ...Object.fromEntries(tenants ?? []) };

@@ -103,7 +103,12 @@ describe('an edit touches', () => {
     ['all, on adoption', source('a', before, { annotations: { 'hubsync.io/adopt': 'true' } }), ['other', 'shop']],
     ['all, on deletion', undefined, ['other', 'shop']],
   ])('%s', (_, next, touched) => {
-    expect([...new Set(catalogOf([source('a', before)]).set('hub/a', next))].sort()).toEqual(touched);
+    expect([...new Set(catalogOf([source('a', before)]).set('hub/a', next).tenants)].sort()).toEqual(touched);
+  });
+
+  it('whatever a broken text mentions, and whatever came from it', () => {
+    const change = catalogOf([source('a', before)]).set('hub/b', source('b', '{"other":'));
+    expect(change).toEqual({ tenants: ['other'], opaque: true });
   });
 });
 

@@ -4,7 +4,6 @@ import { dirname, join } from 'node:path';
 import { beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { problemFrom } from '../../../src/kube/api.ts';
 import { KubeCredentials } from '../../../src/kube/credentials.ts';
-import { podContext } from '../../../src/kube/kubeconfig.ts';
 import { scratchFolder } from '../../support/stage.ts';
 
 const SECRET = 'hunter2';
@@ -80,16 +79,6 @@ describe('KUBECONFIG', () => {
       vi.advanceTimersByTime(60_000);
       expect(await authorization(credentials)).toBe('Bearer a');
     }
-  });
-});
-
-it.for([
-  ['10.96.0.1', 'https://10.96.0.1:443'],
-  ['fd00::1', 'https://[fd00::1]:443'],
-])('in a pod reaches %s with the files of its service account', ([host, server]) => {
-  expect(podContext({ KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: '443' })).toMatchObject({
-    cluster: { server, 'certificate-authority': '/var/run/secrets/kubernetes.io/serviceaccount/ca.crt' },
-    user: { tokenFile: '/var/run/secrets/kubernetes.io/serviceaccount/token' },
   });
 });
 

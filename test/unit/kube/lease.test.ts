@@ -138,14 +138,6 @@ describe('leader election', () => {
     expect(await after(withinMs)).toEqual(['b']);
   });
 
-  it('does not blame RBAC for one 403, as from a server that is starting', async () => {
-    const a = join('a');
-    await after(STEP_MS);
-    a.fault = refuse(403);
-    await after(2000);
-    expect(a.problem).toBeUndefined();
-  });
-
   it('leaves the lease alone when a standby stops', async () => {
     const { b } = await leaderAndStandby();
     await b.stop();

@@ -19,6 +19,6 @@ it('is nothing while timers are on time, and a stall shows in one scrape', async
 
   const now = performance.now.bind(performance);
   vi.spyOn(performance, 'now').mockImplementation(() => now() + 2000);
-  expect(await scrapeAfter(10_000)).toMatchObject({ min: 0, max: 2, mean: 0.2, p50: 0, p99: 2 });
+  expect(await scrapeAfter(10_000)).toMatchObject({ min: 0, max: 2, mean: 0.1, p50: 0, p99: 2 });
   expect(await scrapeAfter(10_000)).toEqual(none);
 });

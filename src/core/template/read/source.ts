@@ -1,4 +1,5 @@
 // A hub ConfigMap to what it declares. Any text gives tenants or a problem.
+import { takesDefaultRouteDomain } from '../../common.ts';
 import { deepMerge, isObject, type Json, type JsonObject, type Path } from '../../json.ts';
 import { withoutMarker } from '../../plan/marker.ts';
 import type { Problem } from '../../problem.ts';
@@ -155,7 +156,7 @@ function declare(draft: Draft, options: ReadOptions, describe: (error: unknown) 
   const template = makeTemplate({
     tenant,
     source,
-    body: defaultRouteDomain && tenant !== 'Common' ? { defaultRouteDomain, ...clean } : clean,
+    body: defaultRouteDomain && takesDefaultRouteDomain(tenant) ? { defaultRouteDomain, ...clean } : clean,
     settings: needsConstants ? { ...settings, constants } : settings,
   });
   return { kind: 'template', template };

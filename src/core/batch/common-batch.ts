@@ -1,0 +1,47 @@
+// When tenants must wait for Common, and when they must go in one request with it.
+import { COMMON, isCommon, sharedObjectsIn, sharedObjectsRemoved } from '../common.ts';
+import type { JsonObject } from '../json.ts';
+import type { Action, Plan } from '../plan/plan.ts';
+import { envelopeOf, type Queued } from './batch.ts';
+
+export function usesCommon({ tenant, next, template }: Action): boolean {
+  return !isCommon(tenant) && next !== undefined && sharedObjectsIn(template?.body).length > 0;
+}
+
+/** AS3 processes Common twice, and other tenants' edits may point into it, so this goes alone and before them. */
+export function editsCommon({ tenant, changesTemplate, next }: Action): boolean {
+  return isCommon(tenant) && changesTemplate && next !== undefined;
+}
+
+/** Whether an action would be refused now, for want of a version of Common that is about to be posted. */
+export function waitsForCommon(action: Action, common: Plan | undefined, commonExists: boolean): boolean {
+  if (!common || common.problems.some(({ reason }) => reason === 'Rejected')) return false;
+  const beingRead = common.state === 'waiting' && common.problems.length === 0 && !commonExists;
+  const beingEdited = common.action !== undefined && editsCommon(common.action) && action.changesTemplate;
+  return (beingRead || beingEdited) && usesCommon(action);
+}
+
+/**
+ * A shared object cannot go while tenants use it, nor can they move to its successor before Common has that. So once
+ * Common's edit has failed alone, it is retried together with the edits that use it. `stored` has every tenant's body.
+ */
+export function commonBatch(
+  common: Queued,
+  queue: Queued[],
+  excluded: string[],
+  stored: Map<string, JsonObject | undefined>,
+): Queued[] {
+  const joins = ({ action, isolation }: Queued): boolean =>
+    (action.changesTemplate || isolation.kind === 'quarantined') &&
+    usesCommon(action) &&
+    !excluded.includes(action.tenant) &&
+    envelopeOf(action) === envelopeOf(common.action);
+  const batch = [common, ...queue.filter(joins)];
+  // While anyone is left using a removed object, Common fails. Those that moved would then point to an object that
+  // AS3's copy of Common lacks, and all their later posts would be refused.
+  const removed = sharedObjectsRemoved(stored.get(COMMON), common.action.next?.body);
+  const afterwards = new Map([...stored, ...batch.map(({ action }) => [action.tenant, action.next?.body] as const)]);
+  const isStillUsed = (path: string): boolean =>
+    [...afterwards.values()].some((body) => sharedObjectsIn(body).includes(path));
+  return removed.some(isStillUsed) ? [common] : batch;
+}

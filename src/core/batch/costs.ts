@@ -1,0 +1,87 @@
+// How long an appliance usually takes for a request and for a tenant, learnt from its replies.
+import type { Capacity } from './batch.ts';
+
+/** A longer request keeps urgent changes waiting; a shorter one spends more of its time on AS3's fixed costs. */
+export const TARGET_REQUEST_MS = 10_000;
+/** Until the first reply. It makes the first batch ten tenants. */
+const ASSUMED = { fixedMs: 0, workMs: 1000 };
+/** One sample is kept for each of the last tenants, so that a tenant that is posted all the time counts once. */
+const SAMPLES = 64;
+/** Taking this many times as long as usual is no longer noise. */
+const UNUSUAL = 3;
+
+export interface Timing {
+  durationMs: number;
+  /** The part that AS3 says it spent on each tenant. */
+  runTimes: Map<string, number | undefined>;
+  /** Whether the time includes a save. */
+  saved: boolean;
+}
+
+export interface Measurement {
+  /** Each tenant's own part of the request. */
+  costs: Map<string, number>;
+  /** What the request took beyond the usual and cannot be laid on one tenant, as AS3 does not time its validation. */
+  unexplainedMs: number;
+}
+
+export class Costs {
+  readonly #samples = new Map<string, typeof ASSUMED>();
+  /** The fixed part of a request, and a quick tenant's part: lower quartiles, which trouble does not pull up. */
+  #low = ASSUMED;
+  #medianWorkMs = ASSUMED.workMs;
+  #lastReplyMs = 0;
+
+  get lastReplyMs(): number {
+    return this.#lastReplyMs;
+  }
+
+  get fixedMs(): number {
+    return this.#low.fixedMs;
+  }
+
+  /** Where the fixed cost of a request is high, tenants get as much time again, or batches would shrink to one. */
+  get capacity(): Capacity {
+    return { budgetMs: Math.max(TARGET_REQUEST_MS - this.fixedMs, this.fixedMs), usualMs: this.#medianWorkMs };
+  }
+
+  /** Slow is longer than a whole request should take, on an appliance where other tenants take far less. */
+  isSlow(costMs = 0): boolean {
+    return costMs > Math.max(TARGET_REQUEST_MS, UNUSUAL * (this.fixedMs + this.#low.workMs));
+  }
+
+  /** How long a request for tenants with these costs may take before it has probably hung. */
+  patienceMs(costs: (number | undefined)[]): number {
+    const expectedMs = costs.reduce<number>((sum, ms) => sum + (ms ?? this.#medianWorkMs), this.fixedMs);
+    return Math.max(TARGET_REQUEST_MS, UNUSUAL * expectedMs);
+  }
+
+  record({ durationMs, runTimes, saved }: Timing): Measurement {
+    this.#lastReplyMs = durationMs;
+    const evenShareMs = Math.max(0, durationMs - this.fixedMs) / runTimes.size;
+    const costs = new Map([...runTimes].map(([tenant, ms]) => [tenant, ms ?? evenShareMs]));
+    const restMs = Math.max(0, durationMs - [...costs.values()].reduce((sum, ms) => sum + ms, 0));
+    const excessMs = this.#samples.size > 0 ? Math.max(0, restMs - this.fixedMs) : 0;
+    for (const [tenant, workMs] of costs) this.#sample(tenant, { fixedMs: restMs - (saved ? excessMs : 0), workMs });
+    this.#summarise();
+    const [only, other] = costs;
+    if (saved || !only || other) return { costs, unexplainedMs: excessMs };
+    return { costs: new Map([[only[0], only[1] + excessMs]]), unexplainedMs: 0 };
+  }
+
+  #sample(tenant: string, sample: typeof ASSUMED): void {
+    this.#samples.delete(tenant);
+    this.#samples.set(tenant, sample);
+    const [oldest = tenant] = this.#samples.keys();
+    if (this.#samples.size > SAMPLES) this.#samples.delete(oldest);
+  }
+
+  #summarise(): void {
+    const quantile = (part: keyof typeof ASSUMED, share: number): number => {
+      const sorted = [...this.#samples.values()].map((sample) => sample[part]).sort((a, b) => a - b);
+      return sorted[Math.floor((sorted.length - 1) * share)] ?? ASSUMED[part];
+    };
+    this.#low = { fixedMs: quantile('fixedMs', 0.25), workMs: quantile('workMs', 0.25) };
+    this.#medianWorkMs = quantile('workMs', 0.5);
+  }
+}

@@ -1,0 +1,159 @@
+// Reads the end of a post as events for its tenants: what is applied, what is refused, and who is to blame.
+import { isCommon } from '../common.ts';
+import { versionOf, type Stored } from '../plan/marker.ts';
+import { existingObjectsIn, needsOf, REPLY_TOPIC } from '../plan/needs.ts';
+import { subjectOf, type Action } from '../plan/plan.ts';
+import { rejectionOf, type Rejection, type TenantEvent, type TenantState } from '../plan/tenant-state.ts';
+import type { Queued } from './batch.ts';
+import { bisect, type Clues } from './bisect.ts';
+import { editsCommon } from './common-batch.ts';
+import { TARGET_REQUEST_MS } from './costs.ts';
+
+export type TenantResult =
+  | { kind: 'applied'; changed: boolean; lockKey: string | undefined }
+  /** Someone else wrote the tenant since it was read, or AS3 gave a key that it does not take back. */
+  | { kind: 'lockKeyRefused' }
+  | { kind: 'failed'; message: string };
+
+/** Nothing was applied. */
+export interface Refusal {
+  kind: 'refused';
+  message: string;
+  /** The tenant that the reply names, which may be the wrong one. */
+  suspect?: string | undefined;
+  /** An address that the device has as a node elsewhere. */
+  node?: string | undefined;
+  /** The path of an object that the device lacks. */
+  missing?: string | undefined;
+}
+
+export type PostResult =
+  /** `runTimes` is what AS3 says it spent on each tenant. */
+  | { kind: 'results'; tenants: Map<string, TenantResult>; runTimes: Map<string, number | undefined> }
+  | Refusal
+  /** Processed and stored, but the save failed and took the results with it. */
+  | { kind: 'unsaved'; message: string };
+
+export interface Post {
+  appliance: string;
+  batch: Queued[];
+  sentAt: number;
+  durationMs: number;
+  /** The fixed cost of a request to this appliance. */
+  fixedMs: number;
+  /** Whether the post before this one was answered. */
+  afterAnswer: boolean;
+  jitter: number;
+  /** A tenant as it was known when the post left. */
+  lookUp: (tenant: string) => { state: TenantState; stored: Stored | undefined; source: string | undefined };
+}
+
+export type Verdict = [tenant: string, event: TenantEvent];
+
+/** How many times in a row a lock key may be refused before the tenant is reported. */
+const LOCK_KEY_REFUSALS = 3;
+/** How many posts of a tenant may end without a result before it is reported, if nothing shows that it is at fault. */
+const SILENCES_IN_OUTAGE = 4;
+
+export function judgeResults(post: Post, results: Map<string, TenantResult>): Verdict[] {
+  return post.batch.flatMap(({ action }): Verdict[] => {
+    const { tenant } = action;
+    const result = results.get(tenant) ?? { kind: 'failed', message: 'the reply has no result for it' };
+    if (result.kind === 'applied') return [[tenant, { kind: 'applied', action }]];
+    if (result.kind === 'failed') {
+      // A failure on the device is a new start for Common: whoever was left out of its request may belong there now.
+      const excludedFromCommonBatch = editsCommon(action) ? [] : undefined;
+      return [reject(post, action, quoting(result.message), { cause: 'failed', excludedFromCommonBatch })];
+    }
+    const { state, stored } = post.lookUp(tenant);
+    const noted: Verdict = [tenant, { kind: 'lockKeyRefused', version: versionOf(stored), jitter: post.jitter }];
+    if ((state.lockKeyRefused?.count ?? 0) + 1 < LOCK_KEY_REFUSALS) return [noted];
+    const message = 'another client keeps writing the tenant just before hubsync does; stop that client';
+    return [noted, reject(post, action, message, { cause: 'invalid' })];
+  });
+}
+
+/** AS3 refuses a whole request for one tenant. */
+export function judgeRefusal(post: Post, { message, suspect, missing }: Refusal): Verdict[] {
+  const actions = post.batch.map(({ action }) => action);
+  const [first] = actions;
+  if (!first) return [];
+  // The parts of such a request have failed alone, so it is not divided. It goes again without the tenant named.
+  if (editsCommon(first) && actions.length > 1) {
+    const spoiler = suspect === undefined || isCommon(suspect) ? [] : [suspect];
+    const excludedFromCommonBatch = [...(earlierRejection(post, first)?.excludedFromCommonBatch ?? []), ...spoiler];
+    return [reject(post, first, quoting(message), { cause: 'invalid', excludedFromCommonBatch })];
+  }
+  // One refusal for a missing object stands for all tenants that name it, so the rest need not be divided.
+  const lacking = actions.filter(
+    ({ next, template }) => next && existingObjectsIn(template?.body).includes(missing ?? ''),
+  );
+  const culprit = actions.length === 1 ? first : (lacking.find(({ tenant }) => tenant === suspect) ?? lacking[0]);
+  if (!culprit) return divide(post, { named: suspect });
+  return [reject(post, culprit, quoting(message), { cause: 'invalid', missing: lacking[0] && missing })];
+}
+
+/** A post has ended without a result. Once, that is likely the network or a restart of AS3, and it is just repeated. */
+export function judgeSilence(post: Post, detail: string): Verdict[] {
+  const { batch, sentAt, durationMs, jitter } = post;
+  const actions = batch.map(({ action }) => action);
+  const noted = actions.map(({ tenant }): Verdict => [tenant, { kind: 'noReply', sentAt, jitter }]);
+  const cause = durationMs >= TARGET_REQUEST_MS ? 'hung' : post.afterAnswer ? 'noReply' : 'outage';
+  const [first, second] = actions;
+  if (first && (second ? editsCommon(first) : isToBlame(post, first, cause))) {
+    const message = `its posts keep ending without a result (${detail}); see the appliance's restnoded log, or split the tenant`;
+    return [...noted, reject(post, first, message, { cause, needs: [REPLY_TOPIC] })];
+  }
+  if (!second) return noted;
+  const again = actions.some((action) => wentUnanswered(post.lookUp(action.tenant).state, action));
+  return [...noted, ...(again || cause === 'hung' ? divide(post, { lostMs: durationMs }) : suspectAll(actions))];
+}
+
+/** A tenant that goes unanswered again, alone, may be what crashes AS3 or times it out. */
+function isToBlame(post: Post, action: Action, cause: Rejection['cause']): boolean {
+  const silences = (post.lookUp(action.tenant).state.noReply?.count ?? 0) + 1;
+  return earlierRejection(post, action) !== undefined || silences >= (cause === 'outage' ? SILENCES_IN_OUTAGE : 2);
+}
+
+/** Whether the last try of this action, or the tenant's last post of any kind, ended without a result. */
+export function wentUnanswered(state: TenantState, action: Action): boolean {
+  return state.noReply !== undefined || rejectionOf(state, subjectOf(action))?.needs.includes(REPLY_TOPIC) === true;
+}
+
+export function divide({ batch, fixedMs }: Post, clues: Pick<Clues, 'named' | 'lostMs'>): Verdict[] {
+  const actions = batch.map(({ action }) => action);
+  const groups = bisect(actions, { ...clues, fixedMs, dividedBefore: batch[0]?.isolation.kind === 'suspect' });
+  return groups.flatMap((group) => suspectAll(group, clues.named));
+}
+
+/** A tenant is in one group at a time, so a group can be named after its first. */
+function suspectAll(actions: Action[], named?: string): Verdict[] {
+  const group = actions[0]?.tenant ?? '';
+  return actions.map(({ tenant }) => [tenant, { kind: 'suspected', group, named: tenant === named }]);
+}
+
+function earlierRejection({ lookUp }: Post, action: Action): Rejection | undefined {
+  return rejectionOf(lookUp(action.tenant).state, subjectOf(action));
+}
+
+function reject(
+  post: Post,
+  action: Action,
+  message: string,
+  known: Pick<Rejection, 'cause'> & Partial<Rejection>,
+): Verdict {
+  const { appliance, jitter } = post;
+  const { tenant } = action;
+  const { stored, source } = post.lookUp(tenant);
+  const rejection = {
+    problem: { reason: 'Rejected', configMap: source, tenant, appliance, message } as const,
+    needs: needsOf(action, stored?.body),
+    excludedFromCommonBatch: earlierRejection(post, action)?.excludedFromCommonBatch,
+    ...known,
+  };
+  return [tenant, { kind: 'refused', action, rejection, jitter }];
+}
+
+function quoting(text: string): string {
+  return `the appliance says: ${text}; correct the template, or create what it refers to`;
+}

@@ -1,0 +1,30 @@
+// The body of a post.
+import type { JsonObject } from '../json.ts';
+import { withMarker } from '../plan/marker.ts';
+import type { Action } from '../plan/plan.ts';
+
+function compareVersions(a: string, b: string): number {
+  return a.localeCompare(b, 'en', { numeric: true });
+}
+
+/** `installed` is the appliance's schema version. AS3 refuses a later one even if no later feature is used. */
+export function buildRequest(
+  batch: { action: Pick<Action, 'tenant' | 'template' | 'next'>; lockKey: string | undefined }[],
+  installed: string | undefined,
+  persist: boolean,
+): JsonObject {
+  const settings = batch.flatMap(({ action }) => action.template?.settings ?? []);
+  const wanted = settings
+    .flatMap(({ schemaVersion }) => schemaVersion ?? installed ?? [])
+    .sort(compareVersions)
+    .at(-1);
+  const [schemaVersion = '3.0.0'] = [wanted, installed].filter((each) => each !== undefined).sort(compareVersions);
+  const { syncToGroup, constants } = settings[0] ?? {};
+  const declaration: JsonObject = { class: 'ADC', schemaVersion, id: 'hubsync', updateMode: 'selective' };
+  if (constants) declaration.constants = constants;
+  for (const { action, lockKey } of batch) {
+    const tenant = action.next ? withMarker(action.next.body, action.next.marker) : { class: 'Tenant' };
+    declaration[action.tenant] = lockKey ? { ...tenant, optimisticLockKey: lockKey } : tenant;
+  }
+  return { class: 'AS3', action: 'deploy', persist, ...(syncToGroup && { syncToGroup }), declaration };
+}

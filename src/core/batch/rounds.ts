@@ -1,0 +1,78 @@
+// Takes turns among waiting tenants: the worst harm first, and nobody twice while another still waits for a first.
+import type { Priority } from '../plan/plan.ts';
+import type { Batch, Queued } from './batch.ts';
+import { editsCommon } from './common-batch.ts';
+
+/** How long a change must wait to rank with a dead member that has just been found. */
+const HANDICAP_MS: Record<Priority, number> = { rescue: 0, deadMembers: 0, routine: 30_000, background: 300_000 };
+/** Tenants that have their turn get this many places in a request for each that jumps the queue. */
+const PLACES_PER_JUMP = 2;
+
+const isRescue = ({ action }: Queued): boolean => action.priority === 'rescue';
+
+function dueAt({ action, since }: Queued): number {
+  return editsCommon(action) ? 0 : since + HANDICAP_MS[action.priority];
+}
+
+/**
+ * Requests are numbered. A tenant has its turn if it has not been served since the oldest waiting tenant began to wait.
+ * A rescue may also jump the queue, if its tenant has not jumped since then.
+ */
+export class Rounds {
+  readonly #history = new Map<string, { served: number; jumped: number }>();
+  /** The first request that each waiting tenant could have been part of. */
+  #waitingFrom = new Map<string, number>();
+  #request = 0;
+
+  /** Adds to `batch` those of `waiting` whose turn it is. */
+  fill(batch: Batch, waiting: Queued[], now: number): void {
+    const request = ++this.#request;
+    const oldestFirst = this.#noteWaiting(waiting, now);
+    const candidates = new Set(waiting.toSorted((a, b) => this.#compare(a, b)));
+    let [oldest, jumps] = [0, 0];
+    while (!batch.isFull) {
+      while (batch.members.has(oldestFirst[oldest]?.queued as Queued)) oldest++;
+      const mayJump = jumps * PLACES_PER_JUMP <= batch.members.size - jumps;
+      const next = this.#next(candidates, oldestFirst[oldest]?.from ?? Infinity, mayJump);
+      if (!next) return;
+      candidates.delete(next.queued);
+      if (!batch.add(next.queued)) continue;
+      const { tenant, verb } = next.queued.action;
+      this.#waitingFrom.delete(tenant);
+      jumps += Number(next.jumps);
+      if (verb === 'delete') this.#history.delete(tenant);
+      else this.#history.set(tenant, { served: request, jumped: next.jumps ? request : this.#of(next.queued).jumped });
+    }
+  }
+
+  /** Returns those that others must not pass twice. Background work harms nobody, so it counts only once it is old. */
+  #noteWaiting(waiting: Queued[], now: number): { queued: Queued; from: number }[] {
+    const counted = waiting
+      .filter((queued) => queued.action.priority !== 'background' || now >= dueAt(queued))
+      .map((queued) => ({ queued, from: this.#waitingFrom.get(queued.action.tenant) ?? this.#request }));
+    this.#waitingFrom = new Map(counted.map(({ queued, from }) => [queued.action.tenant, from]));
+    return counted.sort((a, b) => a.from - b.from);
+  }
+
+  /** `candidates` are in order of rank, rescues first. */
+  #next(candidates: Set<Queued>, roundStart: number, mayJump: boolean): { queued: Queued; jumps: boolean } | undefined {
+    let jumper: Queued | undefined;
+    for (const queued of candidates) {
+      if (jumper && !isRescue(queued)) break;
+      const { served, jumped } = this.#of(queued);
+      if (served < roundStart) return { queued, jumps: false };
+      if (mayJump && isRescue(queued) && jumped < roundStart) jumper ??= queued;
+    }
+    return jumper && { queued: jumper, jumps: true };
+  }
+
+  /** Among rescues the one served longest ago leads, so that tenants that need one all the time delay no other. */
+  #compare(a: Queued, b: Queued): number {
+    if (isRescue(a) !== isRescue(b)) return isRescue(a) ? -1 : 1;
+    return (isRescue(a) ? this.#of(a).served - this.#of(b).served : 0) || dueAt(a) - dueAt(b);
+  }
+
+  #of({ action }: Queued): { served: number; jumped: number } {
+    return this.#history.get(action.tenant) ?? { served: 0, jumped: 0 };
+  }
+}

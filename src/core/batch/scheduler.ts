@@ -1,0 +1,93 @@
+// Decides which waiting actions go into one appliance's next request. Healthy work takes turns in rounds. Suspects get
+// at most as much time as healthy work, and quarantined tenants at most a tenth of all.
+import { PRIORITIES } from '../plan/plan.ts';
+import { Batch, type Capacity, type Queued } from './batch.ts';
+import { TARGET_REQUEST_MS } from './costs.ts';
+import { QuarantineBudget } from './quarantine.ts';
+import { Rounds } from './rounds.ts';
+
+export type Choice = { batch: Queued[] } | { waitUntil: number };
+
+/** How a request ended. */
+export interface Ending {
+  endedAt: number;
+  durationMs: number;
+  /** Whether it hung or took far longer than it should. */
+  overran: boolean;
+  /** If it failed in whole or in part, the time that counts against a quarantined tenant. */
+  failedMs?: number | undefined;
+  /** The tenants that it proved slow, with the time that each took. */
+  slow?: { tenant: string; ms: number }[];
+}
+
+export class Scheduler {
+  readonly #rounds = { healthy: new Rounds(), suspect: new Rounds() };
+  readonly #budget = new QuarantineBudget();
+  /** How long other work may still go before waiting healthy work does. Each healthy request renews it. */
+  #creditMs = 0;
+  /** The last request, until it is known whether healthy work had to wait for it. */
+  #unsettled: (Ending & { quarantined: string | undefined }) | undefined;
+
+  next(queue: Queued[], capacity: Capacity, now: number): Choice {
+    const ready = (kind: Queued['isolation']['kind']): Queued[] =>
+      queue.filter(({ isolation, notBefore }) => isolation.kind === kind && notBefore <= now);
+    const [healthy, suspects] = [ready('healthy'), ready('suspect')];
+    // Healthy work that has just lost a request to someone's failure does not wait for a retry as well.
+    const mayRetry = healthy.length === 0 || this.#unsettled?.failedMs === undefined;
+    this.#settle(healthy);
+    const dueAt = this.#dueTimes(queue, healthy.length === 0);
+    const othersMayGo = healthy.length === 0 || this.#creditMs > 0;
+    if (othersMayGo && suspects.length > 0) return this.#fill(this.#rounds.suspect, suspects, capacity, now);
+
+    const due = othersMayGo && mayRetry ? ready('quarantined').filter((queued) => dueAt(queued) <= now) : [];
+    const [retry] = due.sort((a, b) => failuresOf(a) - failuresOf(b) || a.since - b.since);
+    if (retry) return { batch: [retry] };
+    if (healthy.length > 0) return this.#fill(this.#rounds.healthy, healthy, capacity, now);
+    return { waitUntil: queue.reduce((earliest, queued) => Math.min(earliest, dueAt(queued)), Infinity) };
+  }
+
+  /** May be told again of the same request, if that turns out to have held the appliance for longer. */
+  ended(batch: Queued[], ending: Ending): void {
+    const { durationMs, overran } = ending;
+    const wasHealthy = batch[0]?.isolation.kind === 'healthy';
+    if (overran) this.#creditMs = 0;
+    else if (wasHealthy) this.#creditMs = Math.min(Math.max(durationMs, 1), TARGET_REQUEST_MS);
+    else this.#creditMs -= durationMs;
+    for (const { action } of batch) if (!action.next) this.#budget.forget(action.tenant);
+    const quarantined = batch[0]?.isolation.kind === 'quarantined' ? batch[0].action.tenant : undefined;
+    this.#unsettled = { ...ending, quarantined };
+  }
+
+  /** A failure in quarantine is always charged. A slow success is free if it kept nobody waiting, and a quick one is. */
+  #settle(healthy: Queued[]): void {
+    if (!this.#unsettled) return;
+    const { endedAt, quarantined, failedMs, slow = [] } = this.#unsettled;
+    this.#unsettled = undefined;
+    if (quarantined !== undefined && failedMs !== undefined) {
+      this.#budget.charge(quarantined, { endedAt, ms: failedMs });
+    } else if (healthy.some(({ since }) => since < endedAt)) {
+      for (const { tenant, ms } of slow) this.#budget.charge(tenant, { endedAt, ms });
+    }
+  }
+
+  #dueTimes(queue: Queued[], idle: boolean): (queued: Queued) => number {
+    const isQuarantined = ({ isolation }: Queued): boolean => isolation.kind === 'quarantined';
+    const pauseEnd = this.#budget.pauseEnds(queue.filter(isQuarantined).map(({ action }) => action.tenant));
+    // Someone who has just corrected a template should not wait for the budget while the appliance is idle.
+    const isFree = (queued: Queued): boolean =>
+      !isQuarantined(queued) || (idle && queued.action.changesTemplate && failuresOf(queued) === 0);
+    return (queued) => Math.max(queued.notBefore, isFree(queued) ? 0 : pauseEnd(queued.action.tenant));
+  }
+
+  #fill(rounds: Rounds, waiting: Queued[], capacity: Capacity, now: number): Choice {
+    const batch = new Batch(capacity);
+    rounds.fill(batch, waiting, now);
+    // AS3 applies the tenants of a request one after the other, in this order.
+    const rank = ({ action }: Queued): number => PRIORITIES.indexOf(action.priority);
+    return { batch: [...batch.members].sort((a, b) => rank(a) - rank(b)) };
+  }
+}
+
+function failuresOf({ isolation }: Queued): number {
+  return isolation.kind === 'quarantined' ? isolation.failures : 0;
+}

@@ -1,0 +1,44 @@
+// How urgent a post is, judged by the harm that waiting does.
+import type { JsonObject } from '../json.ts';
+import { countEnabled, type Member, type MemberChange } from '../members.ts';
+import type { Feed, Rendered } from '../resolve/render.ts';
+import { poolsOf } from '../template/template.ts';
+import { markerOf } from './marker.ts';
+import type { PlanInput, Priority } from './plan.ts';
+import type { Step } from './sequence.ts';
+
+/**
+ * The priority of a post that changes the device. The first row that fits decides:
+ *
+ * | The post                                                         | Priority      |
+ * | ---------------------------------------------------------------- | ------------- |
+ * | follows one whose additions AS3 may have skipped                 | `rescue`      |
+ * | gives a live member to a pool in service that has none           | `rescue`      |
+ * | adds a pod that waits for the readiness gate                     | `rescue`      |
+ * | removes or disables a member                                     | `deadMembers` |
+ * | does anything else                                               | `routine`     |
+ */
+export function priorityOf({ stored, accepted }: PlanInput, { body, change }: Step, { feeds }: Rendered): Priority {
+  // The accepted template counts too, as its pools were in service before the appliance lost them.
+  const inService = stored?.body ?? accepted?.body;
+  if (markerOf(stored)?.unconfirmed || refillsPool(inService, body, change) || admitsGatedPod(feeds, change.added)) {
+    return 'rescue';
+  }
+  return change.removed.length > 0 || change.edited.some(({ to }) => !to.enabled) ? 'deadMembers' : 'routine';
+}
+
+/** Whether every enabled member that some pool will have is one that it does not have enabled yet. */
+function refillsPool(inService: JsonObject | undefined, body: JsonObject, { added, edited }: MemberChange): boolean {
+  const arriving = new Map<string, number>();
+  for (const { pool, enabled } of [...added, ...edited.flatMap(({ from, to }) => (from.enabled ? [] : [to]))]) {
+    if (enabled) arriving.set(pool, (arriving.get(pool) ?? 0) + 1);
+  }
+  if (arriving.size === 0) return false;
+  const [before, after] = [poolsOf(inService), poolsOf(body)];
+  return [...arriving].some(([pool, count]) => before.has(pool) && count >= countEnabled(after.get(pool) ?? []));
+}
+
+function admitsGatedPod(feeds: Feed[], added: Member[]): boolean {
+  const gated = new Set(feeds.flatMap(({ pool, gated }) => gated.map(({ address }) => `${pool} ${address}`)));
+  return gated.size > 0 && added.some(({ pool, item }) => typeof item === 'string' && gated.has(`${pool} ${item}`));
+}

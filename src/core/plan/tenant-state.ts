@@ -1,0 +1,208 @@
+// What is remembered of one tenant on one appliance between plans. Only `reduce` changes it.
+import { backoffMs } from '../../util/time.ts';
+import type { Problem } from '../problem.ts';
+import type { Intent } from '../template/catalog.ts';
+import type { Template } from '../template/template.ts';
+import { markerOf, recoverTemplate, type Stored } from './marker.ts';
+import { subjectOf, type Action, type Ownership } from './plan.ts';
+
+/** The first and the longest wait before another try. */
+type Backoff = readonly [baseMs: number, maxMs: number];
+
+/** A refused edit is retried slowly, in case an object that it refers to appears. */
+const EDIT_RETRY: Backoff = [10_000, 300_000];
+/** A refusal of the template in force freezes its members, and an outage may end soon: both are retried sooner. */
+const MEMBER_RETRY: Backoff = [1000, 30_000];
+/** A retry that may hang again is rare. */
+const HANG_RETRY: Backoff = [60_000, 600_000];
+/** After an outcome that says nothing against the template. */
+const PAUSE: Backoff = [250, 30_000];
+
+/** The appliance's refusal of one template, or of the tenant's removal. */
+export interface Rejection {
+  /** The template's digest, or `removal`. */
+  key: string;
+  problem: Problem;
+  /**
+   * `invalid`: nothing was applied. `failed`: on the device. The others had no result: `hung` after a long wait,
+   * `noReply` while other posts were answered, and `outage` while none was, so that the fault may not be the tenant's.
+   */
+  cause: 'invalid' | 'failed' | 'hung' | 'noReply' | 'outage';
+  /** Topics of `needs.ts`: when one of them is freed, the template may pass. */
+  needs: string[];
+  /** An object that the template names, and that the appliance says it lacks. */
+  missing?: string | undefined;
+  /** Set once Common's edit has failed alone: the tenants to leave out when it goes with those that use it. */
+  excludedFromCommonBatch?: string[] | undefined;
+  count: number;
+  retryAt: number;
+}
+
+export type TenantState = Readonly<{
+  /** The last template that the appliance took. It outlives a wipe of the appliance. */
+  accepted: Template | undefined;
+  /** The template of the last post, whatever became of it. */
+  attempted: Template | undefined;
+  /** Whether it was another owner's when last seen in the stored copy, which AS3 can lose. */
+  foreign: boolean;
+  /** A post may have changed the device without showing in the stored copy. */
+  outcomeUnknown: boolean;
+  rejections: readonly Rejection[];
+  /** The appliance has refused an edit, and has accepted none since. */
+  editRefused: boolean;
+  /** The suspects with which it is posted, apart from the shared batch. */
+  group: string | undefined;
+  /** How many of its last posts ended without a result, and when the first of them left. */
+  noReply: { count: number; since: number } | undefined;
+  /** How many of its last posts had their lock key refused, and the stored version that the last key came from. */
+  lockKeyRefused: { count: number; version: string } | undefined;
+  /** No post of it leaves before this time. */
+  notBefore: number;
+  /** How long the appliance took for this tenant's own part of its last post. */
+  costMs: number | undefined;
+}>;
+
+export const INITIAL_STATE: TenantState = {
+  accepted: undefined,
+  attempted: undefined,
+  foreign: false,
+  outcomeUnknown: false,
+  rejections: [],
+  editRefused: false,
+  group: undefined,
+  noReply: undefined,
+  lockKeyRefused: undefined,
+  notBefore: 0,
+  costMs: undefined,
+};
+
+/** `jitter` is a random number from 0 to 1. One request's events have the same, so its tenants stay in step. */
+export type TenantEvent =
+  // Before and after a plan:
+  | { kind: 'observed'; ownership: Ownership; stored: Stored | undefined; inScope: (id: string) => boolean }
+  | { kind: 'declared'; tenant: string; ownership: Ownership; stored: Stored | undefined; intent: Intent }
+  | { kind: 'synced' }
+  // A post, and what came of it:
+  | { kind: 'sent'; action: Action }
+  | { kind: 'answered' }
+  | { kind: 'noReply'; sentAt: number; jitter: number }
+  | { kind: 'applied'; action: Action }
+  | { kind: 'refused'; action: Action; rejection: Omit<Rejection, 'key' | 'count' | 'retryAt'>; jitter: number }
+  | { kind: 'lockKeyRefused'; version: string; jitter: number }
+  | { kind: 'suspected'; group: string; named?: boolean }
+  | { kind: 'measured'; costMs: number }
+  // Around it:
+  | { kind: 'partitionAbsent' }
+  | { kind: 'freed'; group: string | undefined }
+  | { kind: 'termChanged' };
+
+type Handlers = {
+  [K in TenantEvent['kind']]: (
+    state: TenantState,
+    event: Extract<TenantEvent, { kind: K }>,
+    now: number,
+  ) => Partial<TenantState>;
+};
+
+const HANDLERS: Handlers = {
+  observed: ({ accepted, foreign }, { ownership, stored, inScope }) => ({
+    foreign: stored ? ownership === 'other' : foreign,
+    accepted: accepted && ownership !== 'other' && inScope(accepted.source) ? accepted : undefined,
+  }),
+
+  declared: (state, event) => {
+    const { intent } = event;
+    const accepted = templateInForce(state, event);
+    const wanted = [intent.kind === 'deploy' ? intent.template.digest : 'removal', accepted?.digest];
+    return { accepted, rejections: state.rejections.filter(({ key }) => wanted.includes(key)) };
+  },
+
+  synced: () => ({ rejections: [] }),
+
+  sent: (_, { action }) => ({ attempted: action.template }),
+
+  answered: () => ({ noReply: undefined, group: undefined }),
+
+  noReply: ({ noReply }, { sentAt, jitter }, now) => {
+    const count = (noReply?.count ?? 0) + 1;
+    return {
+      outcomeUnknown: true,
+      group: undefined,
+      noReply: { count, since: noReply?.since ?? sentAt },
+      notBefore: now + backoffMs(count, ...PAUSE, jitter),
+    };
+  },
+
+  applied: (state, { action }) => {
+    const rejections = state.rejections.filter(({ key }) => key !== keyOf(subjectOf(action)));
+    const accepted = action.next && action.template;
+    const editRefused = state.editRefused && !(action.changesTemplate && rejections.length === 0);
+    return { accepted, attempted: accepted, outcomeUnknown: false, rejections, editRefused, lockKeyRefused: undefined };
+  },
+
+  refused: (state, { action, rejection, jitter }, now) => {
+    const key = keyOf(subjectOf(action));
+    const count = (rejectionOf(state, subjectOf(action))?.count ?? 0) + 1;
+    const retryAt = now + backoffMs(count, ...backoffFor(action, rejection.cause), jitter);
+    return {
+      rejections: [...state.rejections.filter((each) => each.key !== key), { ...rejection, key, count, retryAt }],
+      editRefused: state.editRefused || action.changesTemplate,
+      // AS3 rolls a failed tenant back as best it can. What a new one leaves behind is found like any other partition.
+      outcomeUnknown: state.outcomeUnknown || (rejection.cause === 'failed' && hasStoredCopy(action)),
+    };
+  },
+
+  lockKeyRefused: ({ lockKeyRefused }, { version, jitter }, now) => {
+    const count = (lockKeyRefused?.count ?? 0) + 1;
+    return { lockKeyRefused: { count, version }, notBefore: now + backoffMs(count, ...PAUSE, jitter) };
+  },
+
+  // The tenant that a refusal names is the likely culprit, so the others go before it.
+  suspected: ({ notBefore }, { group, named }, now) => ({ group, notBefore: named ? now + PAUSE[0] : notBefore }),
+
+  measured: (_, { costMs }) => ({ costMs }),
+
+  partitionAbsent: () => ({ outcomeUnknown: false }),
+
+  freed: ({ rejections }, { group }) => ({
+    rejections: rejections.map((each) => ({ ...each, retryAt: 0, missing: undefined })),
+    group,
+  }),
+
+  // Another leader may have written since.
+  termChanged: () => ({ accepted: undefined, attempted: undefined }),
+};
+
+export function reduce(state: TenantState, event: TenantEvent, now: number): TenantState {
+  const handle = HANDLERS[event.kind] as (state: TenantState, event: TenantEvent, now: number) => Partial<TenantState>;
+  return { ...state, ...handle(state, event, now) };
+}
+
+export function rejectionOf({ rejections }: TenantState, subject: Template | 'removal'): Rejection | undefined {
+  return rejections.find(({ key }) => key === keyOf(subject));
+}
+
+function keyOf(subject: Template | 'removal'): string {
+  return subject === 'removal' ? subject : subject.digest;
+}
+
+function hasStoredCopy({ verb }: Action): boolean {
+  return verb !== 'create';
+}
+
+function backoffFor({ changesTemplate }: Action, cause: Rejection['cause']): Backoff {
+  if (cause === 'hung') return HANG_RETRY;
+  return changesTemplate && cause !== 'outage' ? EDIT_RETRY : MEMBER_RETRY;
+}
+
+/** A parsed template is preferred to one recovered from the appliance, because it has the real secrets. */
+function templateInForce(
+  { accepted, attempted }: TenantState,
+  { tenant, ownership, stored, intent }: Extract<TenantEvent, { kind: 'declared' }>,
+): Template | undefined {
+  if (intent.kind === 'remove' && ownership === 'nobody') return undefined;
+  const marker = ownership === 'us' ? markerOf(stored) : undefined;
+  if (!stored || !marker) return accepted;
+  const parsed = [intent.kind === 'deploy' ? intent.template : undefined, attempted];
+  return parsed.find((each) => each?.digest === marker.template) ?? accepted ?? recoverTemplate(tenant, stored, marker);
+}

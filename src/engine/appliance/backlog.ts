@@ -1,0 +1,50 @@
+// The actions that wait for one appliance, each with what the scheduler needs to know of its tenant.
+import type { Queued } from '../../core/batch/batch.ts';
+import { commonBatch, editsCommon, waitsForCommon } from '../../core/batch/common-batch.ts';
+import { isolationOf } from '../../core/batch/isolation.ts';
+import { COMMON, sharedObjectsChanged } from '../../core/common.ts';
+import { versionOf } from '../../core/plan/marker.ts';
+import { objectTopic } from '../../core/plan/needs.ts';
+import { subjectOf, type Action } from '../../core/plan/plan.ts';
+import { rejectionOf } from '../../core/plan/tenant-state.ts';
+import type { Knowledge } from './knowledge.ts';
+import type { Reconciler } from './reconciler.ts';
+
+export function backlogOf(reconciler: Reconciler): Queued[] {
+  const { knowledge } = reconciler;
+  const ready = reconciler.ready();
+  const [common, commonExists] = [reconciler.get(COMMON)?.plan, knowledge.observed.get(COMMON) !== undefined];
+  return ready.flatMap(({ plan: { action }, since }) =>
+    action && !waitsForCommon(action, common, commonExists) ? [describe(action, since, knowledge)] : [],
+  );
+}
+
+/** If `batch` retries an edit of Common that has failed alone, adds the edits that were refused for want of it. */
+export async function withCommonUsers(batch: Queued[], reconciler: Reconciler): Promise<Queued[]> {
+  const { states, observed } = reconciler.knowledge;
+  const [first] = batch;
+  if (!first || !editsCommon(first.action)) return batch;
+  const excluded = rejectionOf(states.get(COMMON), subjectOf(first.action))?.excludedFromCommonBatch;
+  if (!excluded) return batch;
+  const topics = sharedObjectsChanged(observed.get(COMMON)?.body, first.action.next?.body).map(objectTopic);
+  states.retry(topics);
+  await reconciler.flush();
+  const backlog = backlogOf(reconciler);
+  const common = backlog.find(({ action }) => editsCommon(action));
+  const stored = new Map([...observed.tenants()].map((tenant) => [tenant, observed.get(tenant)?.body]));
+  return common ? commonBatch(common, backlog, excluded, stored) : [];
+}
+
+function describe(action: Action, since: number, { states, observed, nodes, costs }: Knowledge): Queued {
+  const [state, stored] = [states.get(action.tenant), observed.get(action.tenant)];
+  const lacksObject = action.next !== undefined && states.missingObjectOf(action.template) !== undefined;
+  const isolation = isolationOf(state, action, {
+    slow: costs.isSlow(state.costMs),
+    likelyRefused: lacksObject || action.change.added.some((member) => nodes.wasRefused(member)),
+    awaited: states.isAwaited(action, stored),
+  });
+  // If a fresh read shows the tenant as it was when its key was refused, nobody else wrote it: the key is no good.
+  const keyIsUseless = state.lockKeyRefused && state.lockKeyRefused.version === versionOf(stored);
+  const { notBefore, costMs } = state;
+  return { action, since, isolation, notBefore, costMs, lockKey: keyIsUseless ? undefined : stored?.lockKey };
+}

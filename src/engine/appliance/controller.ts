@@ -1,0 +1,205 @@
+// The loop that talks to one appliance, one post at a time: read, post, save, and back off when the appliance fails.
+import type { Queued } from '../../core/batch/batch.ts';
+import { markerOf } from '../../core/plan/marker.ts';
+import type { Problem } from '../../core/problem.ts';
+import type { GateTenant } from '../../core/resolve/gate.ts';
+import { wantsSave } from '../../core/template/template.ts';
+import { backoffMs, Signal, sleep } from '../../util/time.ts';
+import { ApplianceFault, type Leadership, type LoadBalancer } from '../ports.ts';
+import type { GateView } from '../readiness-gate.ts';
+import { As3Writer, type WriterContext } from './as3-writer.ts';
+import { Reconciler, type ReconcilerContext } from './reconciler.ts';
+import { Saver } from './saver.ts';
+
+export interface ControllerOptions {
+  /** Infinity turns periodic reads off. */
+  verifyIntervalMs: number;
+  postDelayMs: number;
+}
+
+export type ControllerContext = ReconcilerContext &
+  WriterContext & { options: ControllerOptions; leadership: Leadership };
+
+/** `term` is the leadership term in which the stored copy was last read. Posts leave only while that term lasts. */
+export type Phase =
+  | { kind: 'unread'; term?: undefined }
+  | { kind: 'standby'; term?: undefined }
+  | { kind: 'leading'; term: number }
+  | { kind: 'down'; term: number | undefined; problem: Problem };
+
+/** A predecessor's last post may land after the first read, so the second comes early, and then twice as late. */
+const FIRST_VERIFY_MS = 8000;
+/** Other writers hold AS3's lock now and then; that is worth a word only when it lasts. */
+const QUIET_BUSY_REPLIES = 5;
+const AT_ONCE = -Infinity;
+
+export class Controller implements GateView {
+  readonly name: string;
+  readonly balancer: LoadBalancer;
+  readonly reconciler: Reconciler;
+  readonly saver: Saver;
+  readonly #context: ControllerContext;
+  readonly #writer: As3Writer;
+  readonly #wakeUp = new Signal();
+  #phase: Phase = { kind: 'unread' };
+  /** Since when the appliance has owed an answer. One that takes no posts is not back merely because it can be read. */
+  #silence: { since: number; endsWith: 'read' | 'post' } | undefined;
+  #schemaVersion: string | undefined;
+  #readAt = AT_ONCE;
+  #verifyMs = FIRST_VERIFY_MS;
+
+  constructor(balancer: LoadBalancer, context: ControllerContext, onPlanned: () => void) {
+    const wake = (): void => {
+      this.#wakeUp.notify();
+      onPlanned();
+    };
+    this.name = balancer.name;
+    this.balancer = balancer;
+    this.#context = context;
+    const isLeading = (): boolean => this.#phase.term !== undefined;
+    this.reconciler = new Reconciler(balancer, context, { isLeading, onPlanned: wake });
+    this.saver = new Saver(balancer, context.problems, wake);
+    this.#writer = new As3Writer(balancer, this.reconciler, this.saver, context);
+    context.leadership.onChange(wake);
+  }
+
+  get phase(): Phase {
+    return this.#phase;
+  }
+
+  /** Ends after the request under way, once `signal` aborts. */
+  async run(signal: AbortSignal): Promise<void> {
+    let failures = 0;
+    while (!signal.aborted) {
+      try {
+        const nextAt = await this.#turn(signal);
+        failures = 0;
+        this.#silence = undefined;
+        const { outage } = this.#writer;
+        if (outage !== undefined && this.#phase.term !== undefined) this.#enterDown('ApplianceUnavailable', outage);
+        else this.#enter(phaseIn(this.#phase.term));
+        if (nextAt > performance.now()) await this.#wakeUp.wait(signal, nextAt - performance.now());
+      } catch (error) {
+        if (!(error instanceof ApplianceFault)) throw error;
+        this.#failed(error, ++failures);
+        // A rejected login is not repeated for much longer, but new credentials are looked for often.
+        await sleep(backoffMs(failures, 250, error.kind === 'login' ? 5000 : 30_000), signal);
+      }
+    }
+  }
+
+  /** Reads the stored copy, and looks again at partitions that were found outside it. */
+  async read(): Promise<void> {
+    const { balancer, reconciler } = this;
+    const { observed, partitions, states } = reconciler.knowledge;
+    const { leadership, options } = this.#context;
+    const term = leadership.term();
+    const earlier = this.#silence;
+    this.#silence = { since: earlier?.since ?? performance.now(), endsWith: 'read' };
+    this.#schemaVersion ??= await balancer.schemaVersion();
+    observed.replace(await balancer.read());
+    this.#silence = earlier?.endsWith === 'post' ? earlier : undefined;
+    const newTerm = term !== this.#phase.term;
+    if (newTerm) this.#verifyMs = FIRST_VERIFY_MS;
+    if (newTerm || term === undefined) reconciler.termChanged();
+    if (newTerm && term !== undefined) {
+      this.saver.inherit(() => [...states.entries()].some(([, { accepted }]) => accepted && wantsSave(accepted)));
+    }
+    // An appliance that reads may still refuse posts, so it stays down until the whole turn has gone well.
+    this.#enter(this.#phase.kind === 'down' ? { ...this.#phase, term } : phaseIn(term));
+    await partitions.scan();
+    const { verifyIntervalMs } = options;
+    const verifyInMs = verifyIntervalMs < Infinity ? Math.min(this.#verifyMs, verifyIntervalMs) : Infinity;
+    this.#readAt = Math.min(performance.now() + verifyInMs, partitions.retryAt);
+    this.#verifyMs *= 2;
+  }
+
+  /** Returns whether one of these tenants is new and turns out to have a partition, which calls for a new plan. */
+  async findPartitions(tenants: string[]): Promise<boolean> {
+    const { observed, states, partitions } = this.reconciler.knowledge;
+    // If a creation was cut short, the partition was looked for before it, and whatever is there now came from it.
+    const found = await partitions.find(
+      tenants.filter((name) => !observed.get(name) && !states.get(name).outcomeUnknown),
+    );
+    // Another AS3 client may have created it since the last read.
+    if (found) await this.read();
+    return found;
+  }
+
+  silentSince(tenant?: string): number | undefined {
+    return tenant === undefined ? this.#silence?.since : this.reconciler.knowledge.states.get(tenant).noReply?.since;
+  }
+
+  gateTenants(tenants: string[]): GateTenant[] | undefined {
+    const { reconciler } = this;
+    const { observed, states } = reconciler.knowledge;
+    if (this.#phase.term !== this.#context.leadership.term() || !reconciler.knowsAllTenants()) return undefined;
+    return tenants.flatMap((tenant) => {
+      const [plan, stored, { accepted, outcomeUnknown }] = [
+        reconciler.get(tenant)?.plan,
+        observed.get(tenant),
+        states.get(tenant),
+      ];
+      const confirmed = accepted && !outcomeUnknown && !markerOf(stored)?.unconfirmed ? stored?.body : undefined;
+      return plan ? [{ tenant, plan, servicesChanged: reconciler.hasServicesChanged(tenant), confirmed }] : [];
+    });
+  }
+
+  /** Does the next thing that is due, and returns when there will be more. */
+  async #turn(signal: AbortSignal): Promise<number> {
+    const { leadership } = this.#context;
+    if (performance.now() >= this.#readAt || leadership.term() !== this.#phase.term) await this.read();
+    const { term } = this.#phase;
+    const mayWrite = (): boolean => !signal.aborted && term !== undefined && leadership.term() === term;
+    if (mayWrite()) await this.saver.saveIfDue();
+    await this.reconciler.flush();
+    if (!mayWrite()) return this.#readAt;
+
+    const choice = await this.#writer.next();
+    if ('waitUntil' in choice) return Math.min(this.#readAt, this.saver.dueAt, choice.waitUntil);
+    if (choice.batch.length > 0) await this.#post(choice.batch, mayWrite);
+    return AT_ONCE;
+  }
+
+  async #post(batch: Queued[], mayWrite: () => boolean): Promise<void> {
+    const tenants = batch.map(({ action }) => action.tenant);
+    this.#silence ??= { since: performance.now(), endsWith: 'post' };
+    await this.reconciler.whilePosting(tenants, async () => {
+      if ((await this.findPartitions(tenants)) || !mayWrite()) return;
+      const written = await this.#writer.write(batch, { schemaVersion: this.#schemaVersion, mayWrite });
+      if (written === 'failed' || written === 'unanswered') this.#readAt = AT_ONCE;
+      if (written === 'failed' || written === 'refused') await this.#lookForLeftovers(tenants);
+    });
+  }
+
+  /** An earlier try to create these tenants was cut short. Now that AS3 is idle, it shows if that left a partition. */
+  async #lookForLeftovers(tenants: string[]): Promise<void> {
+    const { observed, states } = this.reconciler.knowledge;
+    const unsure = tenants.filter((tenant) => states.get(tenant).outcomeUnknown && !observed.get(tenant));
+    const partitions = unsure.length > 0 ? await this.balancer.partitions() : undefined;
+    for (const tenant of unsure) if (!partitions?.has(tenant)) states.dispatch(tenant, { kind: 'partitionAbsent' });
+  }
+
+  #failed({ kind, message }: ApplianceFault, failures: number): void {
+    // Whatever went wrong, someone else may have written meanwhile, or the appliance may have restarted.
+    this.#readAt = AT_ONCE;
+    this.#schemaVersion = undefined;
+    if (kind === 'busy' && failures <= QUIET_BUSY_REPLIES) return;
+    this.#enterDown(kind === 'login' ? 'LoginRejected' : 'ApplianceUnavailable', message);
+  }
+
+  #enterDown(reason: Problem['reason'], message: string): void {
+    this.#enter({ kind: 'down', term: this.#phase.term, problem: { reason, appliance: this.name, message } });
+  }
+
+  #enter(phase: Phase): void {
+    if (phase.kind === 'down' || this.#phase.kind === 'down') {
+      this.#context.problems.set(this, phase.kind === 'down' ? [phase.problem] : []);
+    }
+    this.#phase = phase;
+  }
+}
+
+function phaseIn(term: number | undefined): Phase {
+  return term === undefined ? { kind: 'standby' } : { kind: 'leading', term };
+}

@@ -1,0 +1,29 @@
+// Everything that is known of one appliance, wired so that a change in any part has the tenants concerned planned again.
+import { Costs } from '../../core/batch/costs.ts';
+import type { LoadBalancer } from '../ports.ts';
+import { Nodes } from './nodes.ts';
+import { Observed } from './observed.ts';
+import { PartitionScanner } from './partitions.ts';
+import { TenantStates } from './tenant-states.ts';
+
+export interface Knowledge {
+  readonly name: string;
+  readonly observed: Observed;
+  readonly nodes: Nodes;
+  readonly partitions: PartitionScanner;
+  readonly states: TenantStates;
+  readonly costs: Costs;
+}
+
+export function createKnowledge(balancer: LoadBalancer, enqueue: (tenant: string) => void): Knowledge {
+  const nodes = new Nodes(enqueue);
+  const partitions = new PartitionScanner(balancer, enqueue);
+  const states = new TenantStates(enqueue);
+  const observed = new Observed((tenant, before, after) => {
+    nodes.update(tenant, after?.body);
+    partitions.forget(tenant);
+    states.storedChanged(tenant, before, after);
+    enqueue(tenant);
+  });
+  return { name: balancer.name, observed, nodes, partitions, states, costs: new Costs() };
+}

@@ -1,0 +1,95 @@
+// Which partition has each node of one appliance, and which tenants wait for one. An address is one node on the device.
+import { sharesAllNodes } from '../../core/common.ts';
+import type { JsonObject } from '../../core/json.ts';
+import { nodesOf, type Member } from '../../core/members.ts';
+import { Subscriptions } from '../../util/subscriptions.ts';
+import { backoffMs } from '../../util/time.ts';
+
+/** How long an address that AS3 has refused stays out before it is tried again, at first and at most. */
+const REFUSED_RETRY_MS = [30_000, 300_000] as const;
+
+export class Nodes {
+  /** Each tenant's nodes, and whether it shares them. */
+  readonly #ofTenant = new Map<string, Map<string, boolean>>();
+  readonly #privateHolders = new Map<string, string>();
+  readonly #sharedUsers = new Map<string, number>();
+  /** Nodes that AS3 refused although no stored tenant has them, as in hand-made partitions. */
+  readonly #refused = new Map<string, { count: number; retryAt: number }>();
+  readonly #waiters = new Subscriptions<string>();
+  readonly #enqueue: (tenant: string) => void;
+
+  constructor(enqueue: (tenant: string) => void) {
+    this.#enqueue = enqueue;
+  }
+
+  /** Takes in what the appliance now has for a tenant. */
+  update(tenant: string, body: JsonObject | undefined): void {
+    const [before, after] = [this.#ofTenant.get(tenant) ?? new Map<string, boolean>(), nodesOf(body)];
+    if (after.size > 0) this.#ofTenant.set(tenant, after);
+    else this.#ofTenant.delete(tenant);
+    for (const [node, shared] of before) if (after.get(node) !== shared) this.#count(node, shared, tenant, -1);
+    for (const [node, shared] of after) if (before.get(node) !== shared) this.#count(node, shared, tenant, 1);
+  }
+
+  /** Who keeps `tenant` from adding this member. */
+  holderFor(tenant: string, { node, shared }: Member): string | undefined {
+    if (node === undefined) return undefined;
+    const holder = this.#privateHolders.get(node);
+    if (holder !== undefined && holder !== tenant) return `tenant ${holder}`;
+    if (!shared && !sharesAllNodes(tenant) && this.isShared(node)) return 'the partition Common';
+    return this.retryAt(node) > performance.now() ? 'another partition' : undefined;
+  }
+
+  isShared(node: string): boolean {
+    return this.#sharedUsers.has(node);
+  }
+
+  /** The tenant's private nodes. One that `yields` keeps none if another tenant waits for any of them. */
+  keptBy(tenant: string, yields: boolean): Set<string> {
+    const nodes = [...(this.#ofTenant.get(tenant) ?? [])].flatMap(([node, shared]) => (shared ? [] : [node]));
+    const contested = yields && nodes.some((node) => [...this.#waiters.get(node)].some((waiter) => waiter !== tenant));
+    return new Set(contested ? [] : nodes.map((node) => node.replace(/%\d+$/, '')));
+  }
+
+  /** Records which nodes a tenant waits for, so that it hears when they are free and their holders hear of it. */
+  await(tenant: string, nodes: readonly string[]): void {
+    for (const node of nodes) {
+      const holder = this.#privateHolders.get(node);
+      if (holder && !this.#waiters.get(node).has(tenant)) this.#enqueue(holder);
+    }
+    this.#waiters.set(tenant, nodes);
+  }
+
+  /** AS3 says that another partition has this node. Returns false if that was known, and so explains nothing. */
+  refuse(node: string): boolean {
+    const now = performance.now();
+    if (this.retryAt(node) > now) return false;
+    for (const [each, { retryAt }] of this.#refused) {
+      if (now > retryAt + REFUSED_RETRY_MS[1]) this.#refused.delete(each);
+    }
+    const count = (this.#refused.get(node)?.count ?? 0) + 1;
+    this.#refused.set(node, { count, retryAt: now + backoffMs(count, ...REFUSED_RETRY_MS) });
+    return true;
+  }
+
+  wasRefused({ node }: Member): boolean {
+    return node !== undefined && this.#refused.has(node);
+  }
+
+  /** When a refused node is worth another try. */
+  retryAt(node: string): number {
+    return this.#refused.get(node)?.retryAt ?? -Infinity;
+  }
+
+  #count(node: string, shared: boolean, tenant: string, step: 1 | -1): void {
+    if (shared || sharesAllNodes(tenant)) {
+      const users = (this.#sharedUsers.get(node) ?? 0) + step;
+      if (users > 0) this.#sharedUsers.set(node, users);
+      else this.#sharedUsers.delete(node);
+    } else if (step > 0) this.#privateHolders.set(node, tenant);
+    else if (this.#privateHolders.get(node) === tenant) this.#privateHolders.delete(node);
+    // Whoever had the node is now known, or has let go of it.
+    this.#refused.delete(node);
+    if (step < 0) for (const waiter of this.#waiters.get(node)) this.#enqueue(waiter);
+  }
+}

@@ -1,0 +1,48 @@
+// One appliance as `/status` and the metrics show it.
+import { subjectOf } from '../core/plan/plan.ts';
+import { rejectionOf } from '../core/plan/tenant-state.ts';
+import { compareText } from '../util/text.ts';
+import type { Controller } from './appliance/controller.ts';
+import type { Planned, Reconciler } from './appliance/reconciler.ts';
+import type { ApplianceStatus, TenantStatus } from './ports.ts';
+
+export function isUp({ phase }: Controller): boolean {
+  return phase.kind === 'standby' || phase.kind === 'leading';
+}
+
+export function applianceStatus(controller: Controller, leader: boolean): ApplianceStatus {
+  const { name, reconciler } = controller;
+  const hasSynced = reconciler.knowledge.observed.hasSynced();
+  return {
+    appliance: name,
+    up: isUp(controller),
+    oldestUndeliveredSeconds: leader ? Math.round(oldestUndeliveredMs(reconciler)) / 1000 : 0,
+    tenants: reconciler
+      .all()
+      .map((planned) => tenantStatus(planned, hasSynced))
+      .sort((a, b) => compareText(a.tenant, b.tenant)),
+  };
+}
+
+/** How long the oldest change that the appliance has neither taken nor refused has waited. */
+function oldestUndeliveredMs(reconciler: Reconciler): number {
+  const { states } = reconciler.knowledge;
+  const now = performance.now();
+  return reconciler
+    .pending()
+    .filter(({ tenant, plan: { action } }) => action && !rejectionOf(states.get(tenant), subjectOf(action)))
+    .reduce((oldest, { since }) => Math.max(oldest, now - since), 0);
+}
+
+function tenantStatus({ tenant, plan, source, lastPost }: Planned, applianceRead: boolean): TenantStatus {
+  return {
+    tenant,
+    state: plan.state === 'pending' && !applianceRead ? 'waiting' : plan.state,
+    source,
+    namespaces: plan.rendered?.template.settings.lookup,
+    lastPost: lastPost === undefined ? undefined : new Date(lastPost).toISOString(),
+    pools: plan.rendered?.pools ?? [],
+    delivered: plan.delivered ?? false,
+    problems: plan.problems,
+  };
+}

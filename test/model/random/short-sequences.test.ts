@@ -1,0 +1,59 @@
+// Short sequences for the model, each through a corner that random ones reach about once in several hundred.
+import { it } from 'vitest';
+import { expectConvergence } from './convergence.ts';
+import { withRun } from './run.ts';
+
+const SETUP = { costs: {}, appliances: 1, agents: 1, gate: true, established: true, seed: 1 };
+const place = (address, tenant, state, thenMs) => ({
+  type: 'place',
+  address,
+  pod: { tenant, pool: 'web', state },
+  thenMs,
+});
+
+it.each([
+  [
+    'a mass deletion spares a tenant whose post is under way',
+    {},
+    [
+      { type: 'applianceFault', on: 0, name: 'hang-after', times: 1, thenMs: 0 },
+      place('10.1.0.1', 't3', 'ready', 300),
+      { type: 'prune', thenMs: 120_000 },
+    ],
+  ],
+  [
+    'a tenant follows its pods after moving to a renamed pool of Common, while another keeps the old one in use',
+    {},
+    [
+      { type: 'edit', name: 'c', content: { tenants: ['t4'], version: 0, uses: true }, thenMs: 4000 },
+      { type: 'share', name: 'blue', withUsers: false, thenMs: 0 },
+      { type: 'edit', name: 'c', content: { tenants: ['t4'], version: 0, uses: true }, thenMs: 70_000 },
+      place('10.1.0.1', 't4', 'ready', 0),
+    ],
+  ],
+  [
+    "a gate waits for an appliance that answers, though another tenant's posts hang there",
+    { appliances: 2 },
+    [
+      { type: 'trouble', on: 1, tenant: 't4', kind: 'hanging', thenMs: 0 },
+      place('10.1.0.1', 't4', 'ready', 80_000),
+      place('10.1.0.2', 't1', 'gated', 70_000),
+    ],
+  ],
+  [
+    'a gate waits for an appliance that lacks the tenant, while a new leader cannot read the hub',
+    { appliances: 2, established: false },
+    [
+      { type: 'trouble', on: 1, tenant: 't0', kind: 'refused', thenMs: 0 },
+      { type: 'edit', name: 'a', content: { tenants: ['t0'], version: 0 }, thenMs: 4000 },
+      place('10.1.0.1', 't0', 'gated', 4000),
+      { type: 'apiFault', status: 500, only: 'hub', forMs: 40_000, thenMs: 0 },
+      { type: 'restart', thenMs: 70_000 },
+    ],
+  ],
+])('%s', (_, setup, steps) =>
+  withRun({ ...SETUP, ...setup }, async (run) => {
+    for (const step of steps) await run.take(step);
+    await expectConvergence(run);
+  }),
+);

@@ -1,0 +1,289 @@
+// How the appliance's time is shared. Unless a case says otherwise, a request costs 1 s and each tenant in it another.
+import { describe, expect, it } from 'vitest';
+import { declaration, endpointSlice, hubConfigMap, namespace, pod, service, tenant } from '../support/builders.ts';
+import { hub, MINUTE, own, PODS, start, wait } from './scene.ts';
+import { figure, startSite, teams, withPool } from './site.ts';
+
+const ALWAYS = { times: Infinity };
+const has = (name) => (post) => post.tenants.includes(name);
+
+describe('under churn', () => {
+  const [empty, edited] = [teams(10, 50), teams(5, 70)];
+
+  it.each([
+    [12, 3],
+    [30, 3],
+    [30, 1],
+  ])(
+    'in %i of 100 tenants with %i pods each, empty pools come first and everything has its turn',
+    async (count, size) => {
+      const site = await startSite(teams(100), { podsOf: (name) => (empty.includes(name) ? 0 : size) });
+      site.churn(teams(count), 500);
+      await wait(2 * MINUTE + count * 100);
+      for (const name of empty) site.replacePod(name, 'refill');
+      for (const name of edited) site.edit(name);
+      await wait(4 * MINUTE);
+      const longest = (kind) => figure(`${count} churning, ${size} pods, ${kind}`, site.longestWait(kind));
+      expect(longest('refill')).toBeLessThan(25);
+      expect(longest('edit')).toBeLessThan(70);
+      expect(longest('pod')).toBeLessThan(70);
+    },
+  );
+
+  it('no tenant is served twice while an edit waits', async () => {
+    const site = await startSite(teams(40));
+    site.churn(teams(30), 200);
+    await wait(MINUTE);
+    const editedAt = performance.now();
+    site.edit('team35');
+    await wait(2 * MINUTE);
+    const since = site.posts().filter(({ startedAt }) => startedAt > editedAt + 500);
+    const before = since.slice(0, since.findIndex(has('team35'))).flatMap(({ tenants }) => tenants);
+    expect(before.length).toBeGreaterThan(10);
+    expect(before).toEqual([...new Set(before)]);
+  });
+
+  it('a gated pod goes before dead members', async () => {
+    const site = await startSite(teams(40), { options: { readinessGate: true } });
+    site.churn(teams(30), 200);
+    await wait(MINUTE);
+    const joining = { address: '10.9.0.1', ready: false, pod: 'new' };
+    site.put(pod('team35', 'new', { app: 'web', address: joining.address, gate: true }));
+    site.put(endpointSlice('team35', 'web', [joining], { name: 'more' }));
+    await wait(13_000);
+    expect(site.members('team35')).toContain(joining.address);
+  });
+
+  it('posts that change only markers hold up no pod, and still end', async () => {
+    const site = await startSite(teams(100));
+    site.put(...teams(100).map((name) => hub(name, { ...declaration(tenant(name)), persist: false })));
+    site.churn(['team0'], 3000);
+    await wait(3 * MINUTE);
+    expect(site.longestWait('pod')).toBeLessThan(15);
+    expect(
+      new Set(
+        site
+          .status()
+          .appliances[0].tenants.slice(1)
+          .map(({ state }) => state),
+      ),
+    ).toEqual(new Set(['synced']));
+  });
+});
+
+describe('beside 20 tenants that name a deleted monitor', () => {
+  const [failing, healthy] = [teams(20), teams(5, 20)];
+  const REQUEST_S = 2;
+  async function startFailing() {
+    const templateOf = (name) =>
+      failing.includes(name) ? withPool(name, { monitors: [{ bigip: '/Common/mon' }] }) : own(name);
+    const site = await startSite([...failing, ...healthy], { templateOf, costs: { requestMs: 2000, tenantMs: 0 } });
+    site.appliance.missingObjects.add('/Common/mon');
+    for (const name of failing) site.replacePod(name, 'failing');
+    return site;
+  }
+
+  it('a healthy change takes at most one request longer, from the first moment', async () => {
+    const site = await startFailing();
+    site.churn(healthy, 7300);
+    const refused = await site.shareOf(({ status }) => status !== 200, 20 * MINUTE);
+    expect(figure('beside 20 failing, share refused', refused)).toBeLessThanOrEqual(0.1);
+    // The debounce adds a twentieth of a request.
+    expect(figure('beside 20 failing, healthy', site.longestWait('pod'))).toBeLessThanOrEqual(2 * REQUEST_S + 0.2);
+  });
+
+  it('each says why at once, and all recover together when the monitor is back', async () => {
+    const site = await startFailing();
+    await wait(3000);
+    expect(failing.flatMap(site.problemsOf)).toEqual(failing.map(() => 'Rejected'));
+    site.churn(healthy, 500);
+    await wait(10 * MINUTE);
+    site.appliance.missingObjects.clear();
+    await wait(30_000);
+    expect(site.reasons()).toEqual([]);
+  });
+});
+
+describe.each([
+  ['hang-before', 70],
+  ['hang-after', 70],
+  ['task-stuck', 225],
+])('when every post of one tenant in 11 meets %s', (name, timeoutS) => {
+  it.each([
+    ['alone', 5000],
+    ['in a batch', 0],
+  ])('at first %s, the others lose one timeout and it is named', async (how, leadMs) => {
+    const site = await startSite(teams(11));
+    site.appliance.inject({ name, tenant: 'team0' }, ALWAYS);
+    site.churn(['team0'], 5000, 'hanging');
+    if (leadMs > 0) await wait(leadMs);
+    for (const each of teams(10, 1)) site.replacePod(each, 'first');
+    await wait((timeoutS + 60) * 1000);
+    expect(figure(`${name}, ${how}, first wait`, site.longestWait('first'))).toBeLessThan(timeoutS + 45);
+    expect([site.problemsOf('team0'), site.reasons()]).toEqual([['Rejected'], ['Rejected']]);
+
+    const known = site.posts().length;
+    site.churn(teams(10, 1), 3000, 'later');
+    for (let second = 0; second < 3600; second += 10) {
+      await wait(10_000);
+      expect(site.status().missing).toEqual([]);
+    }
+    expect(figure(`${name}, ${how}, later waits`, site.longestWait('later'))).toBeLessThan(20);
+    const retries = site.posts().slice(known).filter(has('team0'));
+    expect(new Set(retries.map(({ tenants }) => tenants.join()))).toEqual(new Set(['team0']));
+    expect(figure(`${name}, ${how}, retries an hour`, retries.length)).toBeLessThan(15);
+
+    site.appliance.clearFaults();
+    await wait(11 * MINUTE);
+    expect(site.reasons()).toEqual([]);
+  });
+});
+
+it('recovers promptly from a spell in which no post at all was answered', async () => {
+  const site = await startSite(teams(30));
+  site.appliance.inject('echo-500', ALWAYS);
+  site.churn(teams(30), 500, 'outage');
+  await wait(5 * MINUTE);
+  site.appliance.clearFaults();
+  await wait(3 * MINUTE);
+  expect(site.reasons()).toEqual([]);
+});
+
+describe("when one churning tenant's posts take 40 s", () => {
+  const inScript = (site) => site.appliance.inject({ name: 'tenant-slow', tenant: 'team0', ms: 40_000 }, ALWAYS);
+  const inValidation = (site) =>
+    site.intercept(async ({ body }) => {
+      if (body?.includes('"team0":')) await new Promise((resolve) => setTimeout(resolve, 40_000));
+    });
+
+  it.each([
+    ['by the run time that AS3 reports', inScript],
+    ['in validation, which AS3 does not time', inValidation],
+  ])('%s, it goes alone and within its budget', async (how, slowDown) => {
+    const site = await startSite(teams(11));
+    slowDown(site);
+    site.churn(['team0'], 2000, 'slow');
+    const stop = site.churn(teams(10, 1), 1000, 'first');
+    await wait(3 * MINUTE);
+    stop();
+    site.churn(teams(10, 1), 1000);
+    expect(site.reasons()).toEqual(['SlowTenant']);
+    const known = site.posts().length;
+    await wait(60 * MINUTE);
+    const own = site.posts().slice(known).filter(has('team0'));
+    expect(new Set(own.map(({ tenants }) => tenants.join()))).toEqual(new Set(['team0']));
+    expect(figure(`slow ${how}, share`, (own.length * 41) / 3600)).toBeLessThanOrEqual(0.1);
+    expect(own.length).toBeGreaterThan(5);
+    // One slow post shows that something is wrong, and a second may be needed to show whose it is.
+    expect(figure(`slow ${how}, others at first`, site.longestWait('first'))).toBeLessThan(100);
+    expect(figure(`slow ${how}, others`, site.longestWait('pod'))).toBeLessThan(60);
+  });
+
+  it('it is not held back while nobody else has changes, and rejoins once it is quick', async () => {
+    const site = await startSite(teams(3));
+    inScript(site);
+    site.churn(['team0'], 2000);
+    await wait(10 * MINUTE);
+    expect(site.longestWait('pod')).toBeLessThan(85);
+    site.appliance.clearFaults();
+    await wait(MINUTE);
+    expect(site.reasons()).toEqual([]);
+  });
+});
+
+describe('a lock key that AS3 refuses', () => {
+  function withCertificate() {
+    const body = tenant('shop');
+    body.shop.app.useCert = { class: 'Certificate', certificate: 'a certificate', privateKey: 'a key' };
+    return hub('shop', declaration(body));
+  }
+
+  it('for a Certificate named useCert delays neither its tenant nor, after a typo, any other', async () => {
+    const scene = await start({ objects: [withCertificate(), own('blog')] });
+    scene.appliance.missingObjects.add('/Common/typo');
+    scene.restart();
+    await wait(MINUTE);
+    scene.put(withPool('blog', { monitors: [{ bigip: '/Common/typo' }] }));
+    await wait(500);
+    scene.put(endpointSlice('shop', 'web', ['10.1.0.3']), endpointSlice('blog', 'web', ['10.1.1.3']));
+    await wait(8000);
+    expect([scene.members('shop'), scene.members('blog')]).toEqual([['10.1.0.3'], ['10.1.1.3']]);
+    await wait(MINUTE);
+    expect(
+      figure(
+        'useCert, posts',
+        scene
+          .posted()
+          .flat()
+          .filter((name) => name === 'shop').length,
+      ),
+    ).toBeLessThan(3);
+  });
+
+  it('because another client keeps writing is retried ever more slowly, and reported', async () => {
+    const scene = await start();
+    let writes = 0;
+    scene.intercept(({ body }) => {
+      if (body?.includes('"shop":'))
+        scene.appliance.declare({ shop: { ...scene.appliance.stored('shop'), remark: `${writes++}` } });
+    });
+    scene.put(endpointSlice('shop', 'web', ['10.1.0.3']));
+    await wait(10 * MINUTE);
+    expect(writes).toBeLessThan(35);
+    expect(scene.status().problems).toMatchObject([
+      { tenant: 'shop', message: expect.stringContaining('another client') },
+    ]);
+  });
+});
+
+it.each([
+  ['an idle appliance', 0],
+  ['one under churn', 30],
+])('a renamed tenant follows the deletion that frees its virtual address at once, on %s', async (where, noisy) => {
+  const site = await startSite(teams(31), { costs: { saveMs: 2000 } });
+  if (noisy > 0) site.churn(teams(noisy), 500);
+  await wait(MINUTE);
+  const pods = site.members('team30');
+  const appliedAt = {};
+  site.appliance.onApply((name) => (appliedAt[name] = performance.now()));
+  const renamed = hub('team30', declaration({ renamed: tenant('team30').team30 }), { namespaces: 'team30' });
+  site.put(renamed, service('team30', 'web', { tenant: 'renamed' }));
+  await wait(3 * MINUTE);
+  expect([site.members('renamed'), site.appliance.stored('team30')]).toEqual([pods, undefined]);
+  expect(figure(`rename on ${where}, dark`, (appliedAt.renamed - appliedAt.team30) / 1000)).toBeLessThan(2.5);
+});
+
+it.each([
+  ['sound', (name) => declaration({ [`gone_${name}`]: { class: 'Tenant' } })],
+  ['broken', () => '{'],
+])(
+  'hub namespaces that keep appearing, with %s ConfigMaps, put off no deletion and render nothing',
+  async (_, template) => {
+    const labels = { hub: 'yes' };
+    const rendered = [];
+    const scene = await start({
+      objects: [namespace('hub', { labels }), own('shop'), own('blog')],
+      options: { scope: { labelSelector: 'hub=yes' } },
+      onRendered: (name) => rendered.push(name),
+    });
+    expect(scene.members('blog')).toEqual(PODS.blog);
+    rendered.length = 0;
+    scene.remove('shop');
+    for (const name of ['one', 'two', 'three']) {
+      scene.put(hubConfigMap(name, 'more', template(name)), namespace(name, { labels }));
+      await wait(name === 'three' ? 1000 : 6000);
+    }
+    expect(scene.appliance.tenants()).toEqual(['blog']);
+    expect(rendered).not.toContain('blog');
+  },
+);
+
+it('a slow save holds up no member', async () => {
+  const site = await startSite(teams(2));
+  site.appliance.options.saveMs = 90_000;
+  site.churn(['team0'], 5000);
+  const { saves } = site.appliance;
+  await wait(15 * MINUTE);
+  expect([site.appliance.saves > saves + 1, site.reasons()]).toEqual([true, []]);
+  expect(site.longestWait('pod')).toBeLessThan(15);
+});

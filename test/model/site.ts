@@ -1,0 +1,80 @@
+// A large site on fake time: many tenants, each with one pool, and a stopwatch from each change to the device.
+import { declaration, endpointSlice, podAddress, range, tenant } from '../support/builders.ts';
+import { hub, own, start, wait } from './scene.ts';
+
+export const teams = (count, first = 0) => range(count).map((index) => `team${first + index}`);
+
+/** The template of a tenant, with more properties on its pool. */
+export function withPool(name, properties) {
+  const body = tenant(name);
+  Object.assign(body[name].app.pool0, properties);
+  return hub(name, declaration(body));
+}
+
+/** `podsOf` gives a tenant's number of pods, and `templateOf` its ConfigMap. The rest goes to `start`. */
+export async function startSite(names, { podsOf = () => 3, templateOf = own, objects = [], ...settings } = {}) {
+  let lastAddress = 0;
+  const pods = Object.fromEntries(
+    names.map((name) => [name, range(podsOf(name)).map(() => podAddress(++lastAddress))]),
+  );
+  const configMaps = [...names.map((name) => templateOf(name)), ...objects];
+  const scene = await start({ objects: configMaps, pods, settleMs: 20_000 + 2000 * names.length, ...settings });
+  const { appliance } = scene;
+  const changes = [];
+  appliance.onApply((applied) => {
+    for (const change of changes) {
+      if (change.name === applied && change.isLive()) change.liveAt ??= performance.now();
+    }
+  });
+  const time = (name, kind, isLive) => changes.push({ name, kind, isLive, madeAt: performance.now() });
+  const postsAtStart = scene.appliance.posts.length;
+
+  const site = {
+    ...scene,
+    /** Gives a tenant a new pod in place of its oldest. A later pod that is live stands for this one too. */
+    replacePod(name, kind = 'pod') {
+      const number = ++lastAddress;
+      pods[name] = [...pods[name].slice(1), podAddress(number)];
+      scene.put(endpointSlice(name, 'web', pods[name]));
+      const value = (address) => address.split('.').reduce((sum, part) => sum * 256 + Number(part), 0);
+      time(name, kind, () => scene.members(name).some((address) => value(address) >= value(podAddress(number))));
+    },
+    /** Edits a tenant's template in a way that shows on the device. */
+    edit(name) {
+      scene.put(withPool(name, { minimumMembersActive: 2 }));
+      time(name, 'edit', () => true);
+    },
+    /** Replaces one pod each `everyMs`, in these tenants by turns, until the returned function is called. */
+    churn(noisy, everyMs, kind = 'pod') {
+      let [turn, timer] = [0];
+      const tick = () => {
+        site.replacePod(noisy[turn++ % noisy.length], kind);
+        timer = setTimeout(tick, everyMs);
+      };
+      tick();
+      return () => clearTimeout(timer);
+    },
+    /** In seconds, for each change of this kind. One that is not live yet has waited until now. */
+    waits: (kind) =>
+      changes
+        .filter((change) => change.kind === kind)
+        .map(({ madeAt, liveAt = performance.now() }) => (liveAt - madeAt) / 1000),
+    longestWait: (kind) => site.waits(kind).reduce((most, each) => Math.max(most, each), -Infinity),
+    posts: () => appliance.posts.slice(postsAtStart),
+    /** The part of the next `ms` that the appliance spends on posts for which `test` holds. */
+    async shareOf(test, ms) {
+      const from = performance.now();
+      await wait(ms);
+      const spent = site.posts().filter((post) => post.startedAt >= from && test(post));
+      return spent.reduce((sum, { startedAt, endedAt }) => sum + endedAt - startedAt, 0) / ms;
+    },
+    problemsOf: (name) => scene.status().problems.flatMap(({ tenant, reason }) => (tenant === name ? [reason] : [])),
+  };
+  return site;
+}
+
+/** With FIGURES set, prints what a case measured. Returns the figure. */
+export function figure(label, value) {
+  if (process.env.FIGURES) console.log(`${label}: ${Number(value.toFixed(3))}`);
+  return value;
+}

@@ -63,7 +63,7 @@ export async function render(paths: string[], { namespace, ...flags }: Values<ty
   }
 
   // Files hold no pods or nodes, and the network team's may hold no Services either.
-  const expected = ['NoReadyPods', 'NoNodes', ...(cluster.hasServices ? [] : ['NoService'])];
+  const expected = ['NoReadyPods', 'UnusedSetting', 'NoNodes', ...(cluster.hasServices ? [] : ['NoService'])];
   const problems = engine.problems.all().filter(({ reason }) => !expected.includes(reason));
   const isEmpty = engine.hub.catalog.size === 0;
   const lines = isEmpty

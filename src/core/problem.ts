@@ -4,6 +4,8 @@ import type { Named } from './records.ts';
 export const REASONS = [
   'InvalidTemplate',
   'DryRun',
+  'IgnoredSetting',
+  'UnusedSetting',
   'Rejected',
   'SlowTenant',
   'TemplateLost',

@@ -40,6 +40,8 @@ export interface ConfigMap extends Dated {
   adopt: boolean;
   /** `${…}` in the template is meant literally. */
   allowPlaceholders: true | undefined;
+  /** What it has that looks meant for hubsync and has no effect, as messages. */
+  ignored: string[] | undefined;
 }
 
 export interface ServicePort {
@@ -61,6 +63,8 @@ export interface Service extends Dated {
   family: string | undefined;
   localTraffic: boolean;
   nodePortLocal: boolean;
+  /** As on a ConfigMap. */
+  ignored: string[] | undefined;
 }
 
 export interface Endpoint {

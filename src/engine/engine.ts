@@ -6,6 +6,7 @@ import { messageOf } from '../util/text.ts';
 import { Signal, sleep } from '../util/time.ts';
 import { Controller, type ControllerOptions } from './appliance/controller.ts';
 import type { DeletionOptions } from './appliance/deletions.ts';
+import { DisabledMembers } from './disabled-members.ts';
 import { Hub, type HubOptions } from './informers/hub.ts';
 import { Informers } from './informers/informer.ts';
 import { Listers } from './informers/listers.ts';
@@ -44,6 +45,7 @@ export class Engine {
   readonly #informers: Informers;
   readonly #controllers: Controller[];
   readonly #gate: ReadinessGate;
+  readonly #disabledMembers: DisabledMembers;
 
   constructor(options: EngineOptions, { cluster, balancers, reporter, leadership = SOLE_WRITER }: Ports) {
     this.#cluster = cluster;
@@ -52,10 +54,13 @@ export class Engine {
     const informers = (this.#informers = new Informers(cluster, reporter, problems));
     const hub = (this.hub = new Hub(options, informers, problems, (change) => {
       for (const { reconciler } of this.#controllers) reconciler.hubChanged(change);
+      if (change.kind !== 'declarations') return;
+      this.#disabledMembers.configMapChanged(change.configMap, hub.catalog.get(change.configMap));
     }));
     const gateWakeUp = new Signal();
     const wakeGate = (): void => gateWakeUp.notify();
     const listers = new Listers(informers, options.nodeSelector, wakeGate);
+    this.#disabledMembers = new DisabledMembers(listers, problems, options);
     const context = { hub, listers, problems, reporter, options, cluster, leadership };
     this.#controllers = balancers.map((balancer) => new Controller(balancer, context, wakeGate));
     this.#gate = new ReadinessGate(context, this.#controllers, gateWakeUp);
@@ -91,6 +96,7 @@ export class Engine {
         await controller.findPartitions(controller.reconciler.ready().map(({ tenant }) => tenant));
       }
       await this.#settle(stop.signal);
+      this.#disabledMembers.flush();
       return this.#controllers.map(({ balancer, reconciler }) => ({
         balancer,
         tenants: reconciler
@@ -141,6 +147,7 @@ export class Engine {
 
   #stop(): void {
     for (const { reconciler } of this.#controllers) reconciler.stop();
+    this.#disabledMembers.stop();
     this.#informers.closeAll();
   }
 }

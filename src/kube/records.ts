@@ -26,6 +26,7 @@ import {
   type Records,
   type Service,
 } from '../core/records.ts';
+import { ignoredOnConfigMap, ignoredOnService } from '../core/template/read/ignored.ts';
 import { compareText } from '../util/text.ts';
 
 export interface RawObject {
@@ -68,7 +69,7 @@ export function toNamed({ metadata }: RawObject): Named {
 
 // Records are written out as literals: spreading would leave them with a larger, slower layout.
 
-function toConfigMap({ metadata = {}, data }: V1ConfigMap): ConfigMap {
+function toConfigMap({ metadata = {}, data, binaryData }: V1ConfigMap): ConfigMap {
   const { namespace = '', name = '', uid = '', labels, annotations } = metadata;
   return {
     namespace,
@@ -83,6 +84,7 @@ function toConfigMap({ metadata = {}, data }: V1ConfigMap): ConfigMap {
     disableMembers: annotations?.[ANNOTATIONS.disableMembers],
     adopt: annotations?.[ANNOTATIONS.adopt] === 'true',
     allowPlaceholders: annotations?.[ANNOTATIONS.allowPlaceholders] === 'true' || undefined,
+    ignored: ignoredOnConfigMap(metadata, Object.keys(data ?? {}), Object.keys(binaryData ?? {})),
   };
 }
 
@@ -111,6 +113,7 @@ function toService({ metadata = {}, spec }: V1Service): Service | undefined {
     family: spec?.ipFamilies?.[0],
     localTraffic: spec?.externalTrafficPolicy === 'Local',
     nodePortLocal: annotations?.['nodeportlocal.antrea.io/enabled'] === 'true',
+    ignored: ignoredOnService(metadata),
   };
 }
 

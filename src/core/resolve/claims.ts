@@ -3,6 +3,7 @@ import { brief } from '../../util/text.ts';
 import type { JsonObject } from '../json.ts';
 import { refTo, type Problem } from '../problem.ts';
 import { ANNOTATIONS, idOf, LABELS, oldestFirst, type Service } from '../records.ts';
+import { ignoredProblemsOf } from '../template/read/ignored.ts';
 import { isSlot, type Pools, type Template } from '../template/template.ts';
 import type { ClusterView } from './view.ts';
 
@@ -48,6 +49,7 @@ export function findClaims({ tenant, settings }: Template, pools: Pools, view: C
       problems.push({ reason: 'ServiceClash', pool, message, cause: refTo('Service', service) });
     } else winners.set(key, service);
   }
+  problems.push(...services.flatMap(ignoredProblemsOf));
   return { serviceFor: (pool, slot) => winners.get(`${pool} ${priorityGroupOf(slot)}`), unused, problems };
 }
 
@@ -83,7 +85,7 @@ export function explainNoService(
   const elsewhere = lookup === 'any' ? '' : `, or name its namespace in the annotation ${ANNOTATIONS.namespaces}`;
   const fix =
     near && !another
-      ? `Service ${idOf(near)} has the last two, but its ${LABELS.tenant} is ${near.tenant ?? 'missing'}`
+      ? `Service ${idOf(near)} has the last two, but its ${LABELS.tenant} is ${[near.tenant ?? 'missing', ...(near.ignored ?? [])].join('; ')}`
       : `label one${elsewhere}`;
   return `no Service in ${where} has the labels ${labels.join(', ')}; ${fix}`;
 }

@@ -43,6 +43,7 @@ export class Catalog {
   readonly #byTenant = new MultiMap<string, Source>();
   /** Sources that are unusable in whole or in part, and so may hold tenants that cannot be seen. */
   readonly #broken = new Set<Source>();
+  readonly #overrides = new Set<Source>();
   readonly #merged = new WeakMap<Template, { overrides: Source[]; declared: Declared }>();
 
   constructor(options: ReadOptions & { overrideId: string | undefined }) {
@@ -62,6 +63,16 @@ export class Catalog {
     return this.#byTenant.get(tenant).size > 0;
   }
 
+  /** Whether a ConfigMap declares this tenant, or a broken one may. */
+  mayDeclare(tenant: string): boolean {
+    if ([...this.#byTenant.get(tenant)].some((source) => source.tenants.has(tenant))) return true;
+    return [...this.#broken].some((source) => !isOverride(source.configMap) && wordsOf(source).has(tenant));
+  }
+
+  overrides(): Source[] {
+    return [...this.#overrides];
+  }
+
   tenants(): Iterable<string> {
     return this.#byTenant.keys();
   }
@@ -72,6 +83,7 @@ export class Catalog {
     const wasBroken = previous !== undefined && this.#broken.delete(previous);
     if (previous) for (const tenant of names(previous)) this.#byTenant.delete(tenant, previous);
     this.#sources.delete(id);
+    this.#listOverride(previous, next);
     if (next) {
       this.#sources.set(id, next);
       for (const tenant of names(next)) this.#byTenant.add(tenant, next);
@@ -126,6 +138,11 @@ export class Catalog {
     }
     if (!present) return decidedBy(undefined, { kind: 'undeclared' });
     return decidedBy(present.source, this.#whenUnclaimed(tenant, present.source, hub));
+  }
+
+  #listOverride(previous: Source | undefined, next: Source | undefined): void {
+    if (previous) this.#overrides.delete(previous);
+    if (next && isOverride(next.configMap)) this.#overrides.add(next);
   }
 
   /** Rows 1 and 2: a holder keeps its tenant for as long as it may still declare it. */

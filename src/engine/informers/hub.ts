@@ -1,7 +1,8 @@
 // Watches the hub ConfigMaps, parses each version once, and says how much of the hub is known.
 import { Catalog, type HubKnowledge } from '../../core/template/catalog.ts';
 import type { Problem } from '../../core/problem.ts';
-import { readSource, type ReadOptions } from '../../core/template/read/source.ts';
+import { idleOverrides } from '../../core/template/idle-overrides.ts';
+import { ignoredIn, readSource, type ReadOptions, type Source } from '../../core/template/read/source.ts';
 import { idOf, parseId, type ConfigMap, type Kind, type Named, type Records } from '../../core/records.ts';
 import { backoffMs, sleep } from '../../util/time.ts';
 import type { Cluster, WatchSpec } from '../ports.ts';
@@ -27,7 +28,7 @@ export type HubChange =
   /** A watch has caught up after a failure, during which a tenant may have been declared unseen. */
   | { kind: 'recovered' }
   /** What ConfigMaps say of these names may have changed. */
-  | { kind: 'declarations'; tenants: string[] }
+  | { kind: 'declarations'; tenants: string[]; configMap: string }
   /** What is known of the hub has changed, for the tenants that depend on this one of `Hub.topicsOf`. */
   | { kind: 'knowledge'; topic: string };
 
@@ -196,16 +197,26 @@ export class Hub implements HubKnowledge {
       };
       this.#deleted.set(id, setTimeout(expire, Math.min(this.#options.deleteDelayMs, MAX_REPLACE_MS)).unref());
     }
+    this.#report(id, source);
+    this.#noteEmptiness();
+    this.#noteOverrides();
+    this.#onChange({ kind: 'declarations', tenants, configMap: id });
+  }
+
+  #report(id: string, source: Source | undefined): void {
     const unusable = [...(source?.tenants.values() ?? [])].map((each) =>
       each.kind === 'unusable' ? each.problem : undefined,
     );
-    this.#problems.set(id, [source?.problem, ...unusable]);
-    this.#noteEmptiness();
-    this.#onChange({ kind: 'declarations', tenants });
+    this.#problems.set(id, [source?.problem, ...unusable, ...(source ? ignoredIn(source) : [])]);
+  }
+
+  #noteOverrides(): void {
+    if (this.isComplete()) this.#problems.set(this.catalog, idleOverrides(this.catalog, this.#options.overrideId));
   }
 
   #stateChanged(): void {
     this.#noteEmptiness();
+    this.#noteOverrides();
     if (this.#hasSynced) this.#onChange({ kind: 'knowledge', topic: COMPLETENESS });
     else if (this.#ownerId !== undefined && [...this.#behind].every(({ state }) => state === 'failing')) {
       this.#hasSynced = true;

@@ -32,6 +32,7 @@ interface Index<T extends Named = Named> {
 }
 
 export interface Subscriber {
+  /** Empty for a reader that is no tenant. */
   tenant: string;
   /** Called when something that was read has changed. `servicesChanged`: it may change which Services feed the tenant. */
   notify: (tenant: string, servicesChanged: boolean) => void;
@@ -70,9 +71,10 @@ export class Listers {
     }
   }
 
-  /** Those who depend on the pods of a namespace. */
+  /** The tenants that depend on the pods of a namespace. */
   podSubscribers(namespace: string): ReadonlySet<Subscriber> {
-    return this.#indexes.get(`pods ${namespace}`)?.subscribers.get(STATE) ?? new Set();
+    const subscribers = this.#indexes.get(`pods ${namespace}`)?.subscribers.get(STATE) ?? [];
+    return new Set([...subscribers].filter(({ tenant }) => tenant !== ''));
   }
 
   /** Whether the Services and endpoints that are wanted of a namespace are up to date. */

@@ -50,6 +50,12 @@ export function readSource(configMap: ConfigMap, options: ReadOptions): Source {
   return { ...source, problem: { reason: 'InvalidTemplate', configMap: source.id, message: contents.fault } };
 }
 
+/** What a ConfigMap has in vain. One that is switched off in earnest is nobody's concern. */
+export function ignoredIn({ id, configMap }: Source): Problem[] {
+  if (isSwitchedOff(configMap) && configMap.as3 !== 'true') return [];
+  return (configMap.ignored ?? []).map((message) => ({ reason: 'IgnoredSetting', configMap: id, message }));
+}
+
 function isSwitchedOff(configMap: ConfigMap): boolean {
   return configMap.override === 'false' || (configMap.as3 === 'false' && !isOverride(configMap));
 }

@@ -1,0 +1,23 @@
+// Override ConfigMaps, and parts of them, that apply to nothing.
+import { nearest } from '../../util/text.ts';
+import type { Problem } from '../problem.ts';
+import type { Catalog } from './catalog.ts';
+import { NAME } from './read/tenant-shape.ts';
+
+const MAX_REPORTED_TENANTS = 10;
+
+export function idleOverrides(catalog: Catalog, overrideId: string | undefined): Problem[] {
+  return catalog.overrides().flatMap(({ id, patches }) => {
+    const ignored = (message: string): Problem => ({ reason: 'IgnoredSetting', configMap: id, message });
+    if ((overrideId ?? id) !== id) return ignored('this override is ignored: --override-as3-declaration names another');
+    const idle = [...patches.keys()].filter((tenant) => !catalog.mayDeclare(tenant));
+    const others = idle.length > 0 ? [...catalog.tenants()].filter((tenant) => !idle.includes(tenant)) : [];
+    return idle.slice(0, MAX_REPORTED_TENANTS).map((tenant): Problem => {
+      const near = nearest(tenant, others);
+      // A key that is not a name may be a stray piece of content.
+      const name = NAME.test(tenant) ? tenant : '(invalid name)';
+      const message = `the override of ${name} is ignored: no ConfigMap declares that tenant`;
+      return near ? ignored(`${message}; did you mean ${near}?`) : { reason: 'UnusedSetting', configMap: id, message };
+    });
+  });
+}

@@ -52,6 +52,8 @@ export async function runAgent(config: Config, login: KubeLogin, log: Log, stop:
       log[eventsFailed ? 'debug' : 'warn'](`an Event was not written, and the sync goes on: ${message}`);
       eventsFailed = true;
     },
+    onDrop: (dropped) =>
+      log.warn({ dropped }, 'Events were dropped, as too many were waiting; the log has each problem'),
   });
   const reporter = createReporter(log, metrics, (problem, active) => events.report(problem, active));
   const engine: Engine = new Engine(config.engine, { cluster, balancers, reporter, leadership: elector });

@@ -6,6 +6,7 @@ import { child, childrenOfClass, isObject, listOf, type JsonObject } from '../co
 import { scrub } from '../core/secrets.ts';
 import { ApplianceFault } from '../engine/ports.ts';
 import type { Reply } from './session.ts';
+import { hasOnlyFalseChanges } from './trace.ts';
 
 function textOf({ message, errors, response }: JsonObject): string {
   return [message, ...listOf(errors), response].filter((part) => typeof part === 'string').join(': ');
@@ -52,7 +53,7 @@ export function readResult(reply: Reply, request: JsonObject): PostResult {
     runTimes.set(tenant, Number.isNaN(runTime) ? undefined : runTime);
     const failed = own.find(({ code }) => code !== 200);
     if (!failed) {
-      const changed = own.some(({ message }) => message !== 'no change');
+      const changed = own.some(({ message }) => message !== 'no change') && !hasOnlyFalseChanges(json, tenant);
       tenants.set(tenant, { kind: 'applied', changed, lockKey: lockKeyOf(child(child(json, 'declaration'), tenant)) });
     } else if (textOf(failed).includes('does not match the hash')) tenants.set(tenant, { kind: 'lockKeyRefused' });
     else tenants.set(tenant, { kind: 'failed', message: scrub(textOf(failed), request) });

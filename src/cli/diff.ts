@@ -3,6 +3,7 @@ import { envelopeOf } from '../core/batch/batch.ts';
 import type { PostResult, TenantResult } from '../core/batch/outcome.ts';
 import { buildRequest } from '../core/batch/request.ts';
 import { compareTenants, type Difference } from '../core/compare.ts';
+import { child, type JsonObject } from '../core/json.ts';
 import { markerOf } from '../core/plan/marker.ts';
 import { describeProblem, type Problem } from '../core/problem.ts';
 import { Engine, type Preview } from '../engine/engine.ts';
@@ -13,6 +14,7 @@ import { connect, kubeLogin } from './connect.ts';
 import type { Values } from './flag-table.ts';
 import type { DIFF_FLAGS } from './flags.ts';
 import { print, printJson, SILENT } from './output.ts';
+import { patient } from './patient.ts';
 
 const DRY_RUN_BATCH = 10;
 
@@ -35,7 +37,10 @@ interface TenantDiff {
 export async function diff(flags: AgentFlags, { live, output }: Values<typeof DIFF_FLAGS>): Promise<number> {
   const config = readConfig(flags, process.env);
   const { cluster, balancers, close } = connect(config, kubeLogin(config));
-  const engine = new Engine({ ...config.engine, deleteDelayMs: 0 }, { cluster, balancers, reporter: SILENT });
+  const engine = new Engine(
+    { ...config.engine, deleteDelayMs: 0 },
+    { cluster, balancers: balancers.map(patient), reporter: SILENT },
+  );
   const diffs: TenantDiff[] = [];
   try {
     for (const preview of await engine.preview()) {
@@ -134,10 +139,37 @@ async function dryRun({ balancer, tenants }: Preview, diffs: Map<string, TenantD
       }
     }
   };
+  // AS3 finds a change in some tenants every time, which only its trace shows. Without one, the first verdict stands.
+  const lookCloser = async (batch: Trial[]): Promise<void> => {
+    const result = await balancer.post(traced(buildRequest(batch, version, false), batch));
+    for (const [tenant, each] of result.kind === 'results' ? result.tenants : []) {
+      if (each.kind === 'applied') Object.assign(diffs.get(tenant) ?? {}, verdictOf(each));
+    }
+  };
   for (const envelope of byEnvelope.keys()) {
     const trials = [...byEnvelope.get(envelope)];
-    while (trials.length > 0) await tryOut(trials.splice(0, DRY_RUN_BATCH));
+    for (const batch of batchesOf(trials)) await tryOut(batch);
+    const suspects = trials.filter(({ action: { tenant } }) => {
+      const { device, differences } = diffs.get(tenant) ?? {};
+      return device === 'differs' && differences?.length === 0;
+    });
+    for (const batch of batchesOf(suspects)) await lookCloser(batch);
   }
+}
+
+function batchesOf(trials: Trial[]): Trial[][] {
+  const length = Math.ceil(trials.length / DRY_RUN_BATCH);
+  return Array.from({ length }, (_, at) => trials.slice(at * DRY_RUN_BATCH, (at + 1) * DRY_RUN_BATCH));
+}
+
+/** Asks for the trace in the reply. `logLevel: debug` would give the changes too, but floods the appliance's log. */
+function traced(request: JsonObject, batch: Trial[]): JsonObject {
+  const declaration: JsonObject = { ...child(request, 'declaration') };
+  for (const { tenant } of batch.map(({ action }) => action)) {
+    const body = child(declaration, tenant);
+    declaration[tenant] = { ...body, controls: { class: 'Controls', ...child(body, 'controls'), traceResponse: true } };
+  }
+  return { ...request, action: 'dry-run', declaration };
 }
 
 function verdictOf(result: PostResult | TenantResult | undefined): Pick<TenantDiff, 'device' | 'rejection'> {

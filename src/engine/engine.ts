@@ -36,6 +36,8 @@ export interface Preview {
 
 const SOLE_WRITER: Leadership = { term: () => 0, onChange: () => undefined };
 const PREVIEW_POLL_MS = 5;
+/** Long enough for several retries, or for one after the second that an API server usually asks for. */
+const PREVIEW_OUTAGE_MS = 4000;
 
 export class Engine {
   readonly problems: ProblemBoard;
@@ -132,13 +134,15 @@ export class Engine {
 
   /** Waits until every watch that the plans need has synced or failed. */
   async #settle(signal: AbortSignal): Promise<void> {
-    for (;;) {
-      const fatal = this.problems
-        .all()
-        .find(({ reason, tenant }) => reason === 'ApiServerUnavailable' || (reason === 'Forbidden' && !tenant));
+    for (let answeredAt = performance.now(); ;) {
+      const problems = this.problems.all();
+      const outage = problems.find(({ reason }) => reason === 'ApiServerUnavailable');
+      if (!outage) answeredAt = performance.now();
+      const lasting = performance.now() - answeredAt > PREVIEW_OUTAGE_MS ? outage : undefined;
+      const fatal = problems.find(({ reason, tenant }) => reason === 'Forbidden' && !tenant) ?? lasting;
       if (fatal) throw new Error(fatal.message);
       const syncing = Object.values(this.#informers.counts()).some((count) => count.syncing > 0);
-      if (!syncing && this.hub.hasSynced()) {
+      if (!outage && !syncing && this.hub.hasSynced()) {
         if (this.#controllers.every(({ reconciler }) => reconciler.isClean())) return;
         for (const { reconciler } of this.#controllers) await reconciler.flush();
       } else await sleep(PREVIEW_POLL_MS, signal);

@@ -145,6 +145,22 @@ describe('--live', () => {
     expect(code).toBe(1);
   });
 
+  it('retries a 503 from either server, whichever request meets it', async () => {
+    const stage = await synced();
+    stage.apply(team('later'));
+    const expected = await diff(stage, ['--live']);
+    const met = new Set();
+    const isFirst = (key) => !met.has(key) && met.add(key);
+    const handle = stage.appliance.handle.bind(stage.appliance);
+    stage.appliance.handle = async (request, ...rest) =>
+      request.method !== 'DELETE' && isFirst(`${request.method} ${request.url}`)
+        ? { status: 503, headers: {}, body: '<html>' }
+        : handle(request, ...rest);
+    stage.kube.intercept = ({ path }) => (isFirst(path.split('?')[0]) ? { status: 503, body: '{}' } : undefined);
+    expect(await diff(stage, ['--live'])).toEqual(expected);
+    expect([expected.code, [...met].join()]).toEqual([1, expect.stringMatching(/login.*configmaps.*POST \S+declare/)]);
+  });
+
   it('names the one tenant that AS3 would reject, with its text', async () => {
     const stage = await synced();
     stage.appliance.missingObjects.add('/Common/absent');

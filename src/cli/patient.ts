@@ -1,0 +1,31 @@
+// An appliance for a command that runs once and writes nothing: each request is repeated after a passing fault.
+import { ApplianceFault, type LoadBalancer } from '../engine/ports.ts';
+import { backoffMs, sleep } from '../util/time.ts';
+
+const MAX_RETRIES = 3;
+/** AS3 is busy for as long as a running agent's post takes. No other fault is retried for longer either. */
+const PATIENCE_MS = 60_000;
+
+async function retried<T>(request: () => Promise<T>): Promise<T> {
+  const deadline = performance.now() + PATIENCE_MS;
+  for (let failures = 1; ; failures++) {
+    try {
+      return await request();
+    } catch (error) {
+      const passing = error instanceof ApplianceFault && error.kind !== 'login';
+      if (!passing || performance.now() > deadline || (error.kind !== 'busy' && failures > MAX_RETRIES)) throw error;
+      await sleep(backoffMs(failures, 250, 2000));
+    }
+  }
+}
+
+/** Every method is wrapped, so it must be given no post but a dry run. */
+export function patient(balancer: LoadBalancer): LoadBalancer {
+  return new Proxy(balancer, {
+    get(target, key): unknown {
+      const value: unknown = Reflect.get(target, key);
+      if (typeof value !== 'function') return value;
+      return (...args: unknown[]) => retried(() => value.apply(target, args) as Promise<unknown>);
+    },
+  });
+}

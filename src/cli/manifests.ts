@@ -1,6 +1,6 @@
 // Reads manifests from files, folders and standard input.
 import { createReadStream } from 'node:fs';
-import { readdir, stat } from 'node:fs/promises';
+import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { isObject, type Json } from '../core/json.ts';
@@ -10,26 +10,36 @@ import { UsageError } from './values.ts';
 
 const MAX_FILE_BYTES = 64 * 1024 * 1024;
 
-async function filesIn(folder: string): Promise<string[]> {
-  const entries = (await readdir(folder, { withFileTypes: true })).filter(
-    ({ name }) => !/^(\.|node_modules$)/.test(name),
-  );
-  const files = entries.map(async (entry) => {
-    const path = join(folder, entry.name);
-    return entry.isDirectory() ? filesIn(path) : /\.(ya?ml|json)$/i.test(entry.name) ? [path] : [];
+/** Follows links, except to a folder in `above`, which would never end. */
+async function filesIn(folder: string, above: string[] = []): Promise<string[]> {
+  const real = await realpath(folder);
+  if (above.includes(real)) return [];
+  const names = (await readdir(folder)).filter((name) => !/^(\.|node_modules$)/.test(name));
+  const files = names.map(async (name) => {
+    const path = join(folder, name);
+    const isFolder = (await stat(path).catch(() => undefined))?.isDirectory();
+    return isFolder ? filesIn(path, [...above, real]) : /\.(ya?ml|json)$/i.test(name) ? [path] : [];
   });
   return (await Promise.all(files)).flat().sort();
 }
 
-export async function listFiles(paths: string[]): Promise<string[]> {
+/** A file that is reached by several paths is listed once. */
+export async function listFiles(paths: string[]): Promise<{ files: string[]; emptyFolders: string[] }> {
+  const byRealPath = new Map<string, string>();
+  const emptyFolders: string[] = [];
   try {
-    const files = paths.map(async (path) =>
-      path !== '-' && (await stat(path)).isDirectory() ? filesIn(path) : [path],
-    );
-    return [...new Set((await Promise.all(files)).flat())];
+    for (const path of paths) {
+      const files = path !== '-' && (await stat(path)).isDirectory() ? await filesIn(path) : [path];
+      if (files.length === 0) emptyFolders.push(path);
+      for (const file of files) {
+        const real = await realpath(file).catch(() => file);
+        if (!byRealPath.has(real)) byRealPath.set(real, file);
+      }
+    }
   } catch (error) {
     throw new UsageError(messageOf(error));
   }
+  return { files: [...byRealPath.values()], emptyFolders };
 }
 
 /** A file that holds an AS3 declaration itself is read as a hub ConfigMap of that name. Throws if it is unreadable. */
@@ -46,6 +56,7 @@ export async function readManifests(file: string): Promise<Json[]> {
   if (!documents.some((document) => isObject(document) && (document.class === 'AS3' || document.class === 'ADC'))) {
     return documents;
   }
+  if (documents.length > 1) throw new Error('an AS3 declaration must be the only document in its file');
   return [
     {
       kind: 'ConfigMap',

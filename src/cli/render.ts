@@ -31,10 +31,12 @@ const NO_APPLIANCE: LoadBalancer = {
 export async function render(paths: string[], { namespace, ...flags }: Values<typeof RENDER_FLAGS>): Promise<number> {
   const cluster = new ManifestCluster(namespace);
   const faults: string[] = [];
-  for (const file of await listFiles(paths)) {
-    const fail = (error: unknown): void =>
-      void faults.push(`${file === '-' ? 'standard input' : file}: ${messageOf(error)}`);
-    for (const document of (await readManifests(file).catch(fail)) ?? []) cluster.add(document, fail);
+  const { files, emptyFolders } = await listFiles(paths);
+  faults.push(...emptyFolders.map((folder) => `${folder}: it holds no .yaml, .yml or .json file`));
+  for (const path of files) {
+    const file = path === '-' ? 'standard input' : path;
+    const onFault = (error: unknown): void => void faults.push(`${file}: ${messageOf(error)}`);
+    for (const document of (await readManifests(path).catch(onFault)) ?? []) cluster.add(document, { file, onFault });
   }
   cluster.seal();
 

@@ -1,18 +1,31 @@
 // The engine's Cluster, on manifests from files.
+import { isDeepStrictEqual } from 'node:util';
 import { child, isObject, listOf, type Json, type JsonObject } from '../core/json.ts';
 import { idOf, type Kind, type Named, type Records } from '../core/records.ts';
 import type { Cluster, Store, WatchSpec } from '../engine/ports.ts';
 import { MultiMap } from '../util/multimap.ts';
-import { resourcesFor, type Resource } from './records.ts';
+import { isOfAnotherGroup, whyMistyped, whyUnread } from './manifest-checks.ts';
+import { resourcesFor, toNamed, type Resource } from './records.ts';
 
 /** The range from which Kubernetes gives node ports. */
 const FIRST_NODE_PORT = 30000;
+
+export interface Origin {
+  file: string;
+  onFault: (error: unknown) => void;
+}
+
+interface Definition {
+  file: string;
+  record: Named | undefined;
+}
 
 export class ManifestCluster implements Cluster {
   hasServices = false;
   readonly #defaultNamespace: string;
   readonly #records = new Map<Kind, Map<string, Named>>();
   readonly #byNamespace = new MultiMap<string, string>();
+  readonly #defined = new Map<string, Definition>();
   /** v1 Endpoints, which count only for Services that have no slice. */
   readonly #legacy = new Map<string, Records['endpoints']>();
 
@@ -20,15 +33,25 @@ export class ManifestCluster implements Cluster {
     this.#defaultNamespace = defaultNamespace;
   }
 
-  /** Takes a manifest or a list of them; a later one replaces an earlier of the same name. */
-  add(document: Json, onFault: (error: unknown) => void, listedKind?: string): void {
-    if (Array.isArray(document)) for (const item of document) this.add(item, onFault, listedKind);
-    if (!isObject(document)) return;
+  /** Takes a manifest or a list of them. */
+  add(document: Json, origin: Origin, listedKind?: string): void {
+    if (Array.isArray(document)) for (const item of document) this.add(item, origin, listedKind);
+    if (!isObject(document) || isOfAnotherGroup(document)) return;
     const kind = typeof document.kind === 'string' ? document.kind : listedKind;
-    if (kind?.endsWith('List')) this.add(listOf(document.items), onFault, kind.slice(0, -4));
-    // Other groups have kinds of these names too, such as Knative's Service.
-    if (!['v1', 'discovery.k8s.io/v1', undefined].includes(document.apiVersion as string | undefined)) return;
+    const mistyped = whyMistyped(document, kind);
+    if (mistyped) {
+      origin.onFault(`${describe(kind ?? 'a document', child(document, 'metadata'))} is not read: ${mistyped}`);
+    } else if (kind?.endsWith('List')) this.add(listOf(document.items), origin, kind.slice(0, -4) || undefined);
+    else if (kind) {
+      try {
+        this.#take(kind, document, origin);
+      } catch (error) {
+        origin.onFault(error);
+      }
+    }
+  }
 
+  #take(kind: string, document: JsonObject, { file }: Origin): void {
     const resources: [string, Resource<Named>][] = [
       ...Object.entries(resourcesFor('endpointslices')),
       ['legacy', resourcesFor('endpoints').endpoints],
@@ -38,13 +61,27 @@ export class ManifestCluster implements Cluster {
     const metadata: JsonObject = { ...child(document, 'metadata') };
     if (key !== 'nodes') metadata.namespace ||= this.#defaultNamespace;
     if (key === 'services') this.hasServices = true;
-    try {
-      const record = this.#decode(resource, { ...document, metadata });
-      if (record && key === 'legacy') this.#legacy.set(idOf(record), record as Records['endpoints']);
-      else if (record) this.#put(key as Kind, record);
-    } catch (error) {
-      onFault(error);
-    }
+    const record = this.#decode(resource, { ...document, metadata });
+    const unread = record ? undefined : whyUnread(kind, document);
+    if (unread) throw new Error(`${describe(kind, metadata)} ${unread}`);
+    if (record?.name === '') throw new Error(`${describe(kind, metadata)} is not read: give it metadata.name`);
+    this.#define(kind, idOf(toNamed({ metadata })), { file, record });
+    if (record && key === 'legacy') this.#legacy.set(idOf(record), record as Records['endpoints']);
+    else if (record) this.#put(key as Kind, record);
+  }
+
+  /** Throws for a second definition, unless neither is of interest: in a cluster, whichever is applied last wins. */
+  #define(kind: string, id: string, definition: Definition): void {
+    const first = this.#defined.get(`${kind} ${id}`);
+    if (!first) this.#defined.set(`${kind} ${id}`, definition);
+    if (!first || !(first.record ?? definition.record)) return;
+    // Either of two differing ConfigMaps might print a deletion that the other does not mean.
+    const neither = kind === 'ConfigMap' && !isDeepStrictEqual(first.record, definition.record);
+    if (neither) this.#records.get('configmaps')?.delete(id);
+    const where = first.file === definition.file ? 'twice' : `in ${first.file} too`;
+    throw new Error(
+      `${kind} ${id} is defined ${where}, so ${neither ? 'neither' : 'only the first'} is used; remove one`,
+    );
   }
 
   /** Call once, after the last `add`. */
@@ -80,10 +117,7 @@ export class ManifestCluster implements Cluster {
   #decode({ kind, decode }: Resource<Named>, manifest: JsonObject): Named | undefined {
     const metadata = child(manifest, 'metadata');
     const labels = child(metadata, 'labels') ?? {};
-    if (kind === 'ConfigMap' && labels.f5type !== 'virtual-server') {
-      if (!('as3' in labels || 'overrideAS3' in labels)) return undefined;
-      throw new Error(`${describe(kind, metadata)} is not read without the label f5type: virtual-server`);
-    }
+    if (kind === 'ConfigMap' && labels.f5type !== 'virtual-server') return undefined;
     const maps = [labels, child(metadata, 'annotations'), kind === 'ConfigMap' ? child(manifest, 'data') : {}];
     const [unquoted] =
       maps

@@ -1,7 +1,7 @@
 // `hubsync render` gives each fixture's declarations, from manifests in any usual form, and fails a faulty set.
 // A fixture is manifests.yaml, which may name flags in a comment, beside expected.json, the list of requests.
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { mkdir, mkdtemp, rm, truncate, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, rm, symlink, truncate, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
@@ -91,6 +91,7 @@ describe.concurrent('the exit code', () => {
   const web = (options) => service('hub', 'web', { tenant: 'shop', ...options });
   const bad = (template, options) => hubConfigMap('hub', 'bad', template, options);
   const other = declaration(tenant('other'));
+  const tenantless = { ...other, action: 'dry-run' };
 
   it.each([
     ['Services', []],
@@ -111,12 +112,57 @@ describe.concurrent('the exit code', () => {
     ['a mistyped pool label', web({ pool: 'pool9' }), /NoSuchPool.*hub\/web/],
     ['a pool without its Service', web({ tenant: 'Shop' }), /NoService.*hub\/web/],
     ['no matching port', web({ ports: [{ port: 1 }, { port: 2 }] }), /NoPortMatch/],
+    [
+      'a mistyped annotation',
+      bad(tenantless, { annotations: { 'hubsync.io/adpot': 'true' } }),
+      /IgnoredSetting.*adopt/,
+    ],
     ['a malformed Service', web({ ports: 'hunter2' }), /Service web does not have the shape/],
   ])('is 1 for %s, and the sound tenant is printed', async (_, manifest, message) => {
     const result = await render(['-'], documents(good, manifest));
     expect(result.stderr).toMatch(message);
     expect(result.stderr).not.toContain('hunter2');
     expect([result.code, tenantsIn(result)]).toEqual([1, ['shop']]);
+  });
+
+  it('is 1 for a ConfigMap that two files define, and prints neither', async () => {
+    const emptied = bad(declaration({ other: { class: 'Tenant' } }));
+    const result = await render([
+      await folderWith({ 'a.yaml': documents(good, bad(other)), 'b.yaml': documents(emptied) }),
+    ]);
+    expect(result.stderr).toMatch(
+      /^\S+b\.yaml: ConfigMap hub\/bad is defined in \S+a\.yaml too, so neither is used.*\n$/,
+    );
+    expect([result.code, tenantsIn(result)]).toEqual([1, ['shop']]);
+  });
+
+  it('is 1 for manifests that would be passed over, each of which is named', async () => {
+    const named = (name, fields) => ({ ...hubConfigMap('hub', name, other), ...fields });
+    const cases = [
+      [web(), undefined],
+      [service('hub', 'web'), /Service hub\/web is defined twice/],
+      [named('a', { kind: 'Configmap' }), /Configmap a is not read: did you mean the kind ConfigMap/],
+      [named('b', { apiVersion: 'core/v1' }), /ConfigMap b is not read: its apiVersion must be v1/],
+      [named('c', { kind: undefined }), /c is not read: it has no kind/],
+      [named(undefined), /without a name is not read/],
+      [named('d', { metadata: { name: 'd' } }), /ConfigMap d is not read without the label f5type/],
+      [service('hub', 'e', { labels: { 'cis.f5.com/as3-tennant': 'shop' } }), /Service e is not read.*did you mean/],
+      [{ kind: 'EndpointSlice', metadata: { name: 'f' } }, /EndpointSlice f is not read without the label/],
+      [{ kind: 'List', items: {} }, /items must be a list/],
+      [{ declaration: other.declaration }, /needs "class"/],
+    ];
+    const result = await render(['-', await folderWith({})], documents(good, ...cases.map(([manifest]) => manifest)));
+    const expected = [/holds no \.yaml/, ...cases.flatMap(([, message]) => message ?? [])];
+    expect(result.stderr.trim().split('\n')).toEqual(expected.map((message) => expect.stringMatching(message)));
+    expect([result.code, tenantsIn(result)]).toEqual([1, ['shop']]);
+  });
+
+  it('is 0 for a file that is reached twice, and links to folders are followed', async () => {
+    const [folder, linked] = [await folderWith({}), await folderWith({ 'a.yaml': documents(good) })];
+    await Promise.all(['one', 'two'].map((name) => symlink(linked, join(folder, name))));
+    await symlink(folder, join(folder, 'loop'));
+    const result = await render([folder]);
+    expect([result.code, result.stderr, tenantsIn(result)]).toEqual([0, '', ['shop']]);
   });
 
   it('is 1 for files that cannot be read, each of which is named', async () => {

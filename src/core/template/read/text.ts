@@ -1,12 +1,18 @@
 // Text to JSON values, as people save it: JSON or YAML, with any line ends.
 import { createScanner } from 'jsonc-parser';
+import { nearest } from '../../../util/text.ts';
 import { parseJson } from './json-text.ts';
 import { SyntaxFault, type Parsed } from './syntax.ts';
 import { parseYaml } from './yaml-text.ts';
 
 const MAX_TEMPLATE_BYTES = 1024 * 1024;
-const OTHER_KIND = /^kind: *["']?\w/m;
-const USED_KIND = /^kind: *["']?(ConfigMap|Service|Endpoints|EndpointSlice|Node|Pod|\w*List)\b/m;
+const USED_KINDS = ['ConfigMap', 'Service', 'Endpoints', 'EndpointSlice', 'Node', 'Pod', 'List'];
+
+/** A near miss of a kind that is used counts as that kind, so that it can be reported. */
+function isOfOtherKind(document: string): boolean {
+  const kinds = [...document.matchAll(/^kind: *["']?(\w+)/gm)].map(([, kind = '']) => kind);
+  return kinds.length > 0 && !kinds.some((kind) => kind.endsWith('List') || nearest(kind, USED_KINDS));
+}
 
 /** A YAML parser also accepts JSON, but silently misreads it when a comma is missing or a comment is present. */
 function looksLikeJson(text: string): boolean {
@@ -37,8 +43,6 @@ export function parseManifestText(raw: string): Parsed[] {
   // Other kinds are most of the text, and kubectl forgives things in them that are not YAML. Their lines stay counted.
   const documents = text
     .split(/^(?=---)/m)
-    .map((document) =>
-      OTHER_KIND.test(document) && !USED_KIND.test(document) ? document.replace(/^(?!---$).+/gm, '') : document,
-    );
+    .map((document) => (isOfOtherKind(document) ? document.replace(/^(?!---$).+/gm, '') : document));
   return parseYaml(documents.join(''), false);
 }

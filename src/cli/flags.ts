@@ -125,6 +125,14 @@ export const SIMULATE_FLAGS = {
   'request-ms': defaulted('ms', 'cost of a write', parseMs, '0'),
   'tenant-ms': defaulted('ms', 'cost of each tenant in it', parseMs, '0'),
   'save-ms': defaulted('ms', 'cost of a save', parseMs, '0'),
+  'rest-ms': defaulted('ms', 'cost of an iControl REST call', parseMs, '0'),
+  'rest-busy': defaulted(
+    'when',
+    'when such calls get 503: never, script or post',
+    parse.oneOf(['never', 'script', 'post']),
+    'script',
+  ),
+  'monitor-ms': defaulted('ms', "time until a monitor's first verdict on a member", parseMs, '0'),
   'as3-version': defaulted('version', 'the version to report', parse.parseText, '3.56.0'),
   'cert-file': optional('file', 'write the certificate here, for --bigip-ca-file', parse.parseText),
 };

@@ -15,7 +15,8 @@ export async function simulate(flags: Values<typeof SIMULATE_FLAGS>): Promise<nu
   const { username, password, 'as3-version': version } = flags;
   if (!/^3\.\d+\.\d+$/.test(version)) throw new UsageError('--as3-version must be a version such as 3.56.0');
   const costs = { requestMs: flags['request-ms'], tenantMs: flags['tenant-ms'], saveMs: flags['save-ms'] };
-  const appliance = new Appliance({ username, password, version, logLimit: 100, ...costs });
+  const device = { restMs: flags['rest-ms'], restBusy: flags['rest-busy'], monitorMs: flags['monitor-ms'] };
+  const appliance = new Appliance({ username, password, version, logLimit: 100, ...costs, ...device });
   const { host = '0.0.0.0', port } = flags.listen;
   const stopped = once(stopSignal(), 'abort');
   const server = await serveAppliance(appliance, { host, port }).catch((error: unknown) => {

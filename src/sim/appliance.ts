@@ -2,6 +2,7 @@
 
 import { serveAs3, type WriteObserver } from './as3-routes.ts';
 import { Auth, unauthorized } from './auth.ts';
+import { ByHand } from './by-hand.ts';
 import { compileTenant } from './compile.ts';
 import { serveControl } from './control-routes.ts';
 import { archived, type TenantResult } from './deployment.ts';
@@ -56,12 +57,14 @@ const UNREACHED: (FaultName | undefined)[] = ['down', 'cut-before', 'hang-before
 export class Appliance {
   readonly requests: RequestRecord[] = [];
   readonly posts: PostRecord[] = [];
+  readonly byHand: ByHand;
   readonly #machine: Machine;
   readonly #saveTasks: SaveTasks;
   readonly #auth = new Auth(() => this.options);
 
   constructor(options: Partial<ApplianceOptions> = {}) {
     this.#machine = new Machine(withDefaults(options));
+    this.byHand = new ByHand(this.#machine.device);
     this.#saveTasks = new SaveTasks(this.#machine);
   }
 
@@ -82,6 +85,16 @@ export class Appliance {
   /** Whether a write holds the lock. */
   get busy(): boolean {
     return this.#machine.locked;
+  }
+
+  /** Addresses that monitors mark down. */
+  get unreachable(): Set<string> {
+    return this.#machine.device.health.unreachable;
+  }
+
+  /** By address, the open connections that each member there reports. */
+  get connections(): Map<string, number> {
+    return this.#machine.device.health.connections;
   }
 
   /** Paths that a `bigip` reference fails to find. */

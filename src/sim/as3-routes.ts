@@ -68,7 +68,9 @@ function record(machine: Machine, task: Task, outcome: Outcome, fault: FaultName
 /** Work that costs no time needs no timer. */
 function isInstant({ options, faults }: Machine): boolean {
   const { requestMs, tenantMs, saveMs, syncLimitMs } = options;
-  return syncLimitMs > 0 && requestMs + tenantMs + saveMs === 0 && !faults.has('tenant-slow');
+  return (
+    syncLimitMs > 0 && requestMs + tenantMs + saveMs === 0 && !faults.has('tenant-slow') && !faults.has('script-late')
+  );
 }
 
 async function withinSyncLimit(machine: Machine, work: Promise<Outcome>): Promise<Outcome | undefined> {

@@ -1,7 +1,8 @@
 // What a declared tenant becomes on the device.
 
-import { expandMember, homeOf, normalAddress, serversOf, sortMembers, type Member, type Node } from './member.ts';
-import type { DeviceObject, Partition, VirtualAddress } from './partition.ts';
+import { expandMember, firstMonitor, homeOf, normalAddress, pathOf, serversOf, sortMembers } from './member.ts';
+import type { Member, Node } from './member.ts';
+import { isVirtual, type DeviceObject, type Partition, type VirtualAddress } from './partition.ts';
 import { asList, asObject, canonical, childrenOfClass, isObject, numberOr, type Json } from './wire.ts';
 
 /** What Common held before the request, and a tenant uses in place of objects of its own. */
@@ -31,6 +32,8 @@ export function compileTenant(name: string, tenant: Json, borrowed?: Borrowed): 
         virtualAddresses: virtualAddressesOf(item, path, routeDomain, borrowed),
         uses: sharedObjectsIn(item),
         unsettled: item.class === 'Pool' ? asList(members).map(asObject).some(isMisread) : holdsSecret(item),
+        ...(item.class === 'Pool' && { monitor: firstMonitor(item, `/${name}/${appName}`) }),
+        ...(isVirtual(String(item.class)) && serviceOf(item, `/${name}/${appName}`, routeDomain)),
       });
       if (item.class !== 'Pool') continue;
       const expand = (entry: unknown): Member[] => expandMember(asObject(entry), name, tenant, borrowed?.nodes);
@@ -38,6 +41,17 @@ export function compileTenant(name: string, tenant: Json, borrowed?: Borrowed): 
     }
   }
   return { objects, pools };
+}
+
+function serviceOf(item: Json, folder: string, routeDomain: number): Partial<DeviceObject> {
+  const secure = item.class === 'Service_HTTPS';
+  const addresses = destinationsOf(item).map((written) => normalAddress(written, routeDomain));
+  const at = (port: number): string[] => addresses.map((one) => `${one}${one.includes(':') ? '.' : ':'}${port}`);
+  return {
+    pool: pathOf(item.pool, folder),
+    destinations: at(numberOr(item.virtualPort, secure ? 443 : 80)),
+    redirects: secure && item.redirect80 !== false ? at(80) : [],
+  };
 }
 
 /** The address objects that an item creates. One that it only points to belongs to whoever declares it. */

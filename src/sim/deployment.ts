@@ -4,7 +4,7 @@ import { compileTenant, type Borrowed } from './compile.ts';
 import type { FaultSpec } from './faults.ts';
 import { busyRefusal, type Machine } from './machine.ts';
 import { appendCapped, spend } from './options.ts';
-import { differs, outsideShared, overlay, withAdditions, withEditHazard } from './partition.ts';
+import { differs, outsideShared, overlay, unknownObjects, withAdditions, withEditHazard } from './partition.ts';
 import { hashTenant } from './stored-copy.ts';
 import { validate, validatorCrash } from './validate.ts';
 import { asObject, declareFilter, Nameless, parseJson, Refusal, type Call, type Json } from './wire.ts';
@@ -32,6 +32,8 @@ interface Pass {
 }
 
 class Interrupted extends Error {}
+
+const failed = (response: string): TenantResult => ({ code: 422, message: 'declaration failed', response });
 
 export class Deployment {
   readonly #machine: Machine;
@@ -146,14 +148,26 @@ export class Deployment {
     const byDefault = fault?.name === 'task-cancelled' ? Math.ceil(passes.length / 2) : 0;
     const results: TenantResult[] = [];
     for (const pass of fault ? passes.slice(0, fault.applied ?? byDefault) : passes) {
-      const runTime = this.#machine.faults.take(['tenant-slow'], [pass.name])?.ms ?? this.#machine.options.tenantMs;
-      await spend(runTime);
+      const { faults, options } = this.#machine;
+      const late = write.dryRun ? undefined : faults.take(['script-late'], [pass.name]);
+      const runTime = late
+        ? options.scriptLimitMs
+        : (faults.take(['tenant-slow'], [pass.name])?.ms ?? options.tenantMs);
+      await this.#machine.runJob(runTime);
       this.#checkRestart();
-      const result = this.#apply(write, pass);
+      const result = late ? this.#applyLate(write, pass, late.ms ?? 0) : this.#apply(write, pass);
       results.push({ ...result, host: 'localhost', tenant: pass.name, runTime, declarationId: write.header.id });
     }
     if (fault) throw new Interrupted();
     return results;
+  }
+
+  /** AS3 has stopped waiting for a script that goes on. */
+  #applyLate(write: Write, pass: Pass, afterMs: number): TenantResult {
+    void this.#machine
+      .runJob(afterMs)
+      .then(() => this.#restarts === this.#machine.restarts && this.#apply(write, pass));
+    return failed('TMSH CLI script taking longer than expected');
   }
 
   #apply(write: Write, { name, tenant, addOnly }: Pass): TenantResult {
@@ -161,20 +175,31 @@ export class Deployment {
     const previous = stored.text(name);
     const posted = typeof tenant.optimisticLockKey === 'string' ? tenant.optimisticLockKey : '';
     const lockKey = posted || (write.showHash ? hashTenant(JSON.stringify(tenant)) : '');
-    if (lockKey && previous !== undefined && lockKey !== hashTenant(previous)) {
+    if (
+      lockKey &&
+      previous !== undefined &&
+      lockKey !== hashTenant(previous) &&
+      !faults.take(['lock-key-ignored'], [name])
+    ) {
       return { code: 422, message: 'The submitted hash does not match the hash of the stored Tenant' };
     }
     const live = device.get(name);
     const declared = compileTenant(name, tenant, this.#borrowed.get(name));
-    const wanted = name === 'Common' ? overlay(outsideShared(live), declared) : declared;
+    const wanted = overlay(name === 'Common' ? outsideShared(live) : unknownObjects(live), declared);
     const reached = addOnly ? withAdditions(live, withEditHazard(live, wanted)) : withEditHazard(live, wanted);
     if (!write.dryRun) {
       const fault = faults.take(['tenant-failed'], [name]);
       const response = fault ? (fault.message ?? 'transaction failed') : device.refusal(name, reached);
-      if (response !== undefined) return { code: 422, message: 'declaration failed', response };
+      if (response !== undefined) return failed(response);
     }
-    const changed = differs(live, wanted);
+    const changed = differs(live, wanted) || faults.take(['tenant-rewritten'], [name]) !== undefined;
     if (changed && !write.dryRun) device.apply(name, reached);
+    // The partition is deleted after the transaction that empties it.
+    if (wanted && !declared && name !== 'Common' && !write.dryRun) {
+      return failed(
+        `0107082a:3: All objects must be removed from a partition (${name}) before the partition may be removed`,
+      );
+    }
     return {
       code: 200,
       message: changed ? 'success' : 'no change',
@@ -184,9 +209,12 @@ export class Deployment {
   }
 
   #store(write: Write, passes: Pass[], results: TenantResult[]): void {
-    const failed = new Set(results.filter(({ code }) => code !== 200).map(({ tenant }) => tenant));
-    const succeeded = passes.filter(({ name, addOnly }) => !addOnly && !failed.has(name));
-    for (const { name, tenant } of succeeded) this.#machine.stored.putTenant(name, tenant);
+    const refused = new Set(results.filter(({ code }) => code !== 200).map(({ tenant }) => tenant));
+    const succeeded = passes.filter(({ name, addOnly }) => !addOnly && !refused.has(name));
+    for (const { name, tenant } of succeeded) {
+      const { constants, ...bare } = tenant;
+      this.#machine.stored.putTenant(name, this.#machine.faults.take(['constants-dropped'], [name]) ? bare : tenant);
+    }
     if (succeeded.length > 0) this.#machine.stored.putHeader(archived(write.header));
     this.#machine.stored.resalt();
   }

@@ -1,14 +1,16 @@
 // The live configuration: partitions, which of them hold each address, and what the device refuses.
 
 import { AddressIndex } from './address-index.ts';
+import { Health } from './health.ts';
 import type { Node } from './member.ts';
 import { nodesOf, samePartition, type Partition, type VirtualAddress } from './partition.ts';
 import { SavedMap } from './saved-map.ts';
 
 export class Device {
   readonly partitions = new SavedMap<Partition>();
-  /** By address, the shared nodes that AS3 has counted once too often, and so will never delete. */
+  /** By address, the shared nodes that AS3 has miscounted, and hand-made ones of Common. It deletes neither. */
   readonly leakedNodes = new SavedMap<Node>();
+  readonly health = new Health();
   readonly listeners = new Set<(tenant: string) => void>();
   readonly #nodes = new AddressIndex<Node>();
   readonly #virtualAddresses = new AddressIndex<VirtualAddress>();
@@ -18,11 +20,12 @@ export class Device {
   }
 
   /** Replaces or removes a partition, and tells whether that changed anything. */
-  put(name: string, partition: Partition | undefined): boolean {
+  put(name: string, partition: Partition | undefined, byAs3 = false): boolean {
     const before = this.get(name);
     if (samePartition(before, partition)) return false;
     this.#nodes.replace(name, nodesOf(before), nodesOf(partition));
     this.#virtualAddresses.replace(name, virtualAddressesOf(before), virtualAddressesOf(partition));
+    this.health.follow(name, before, partition, byAs3);
     this.partitions.set(name, partition);
     for (const listener of this.listeners) listener(name);
     return true;
@@ -41,7 +44,7 @@ export class Device {
   apply(name: string, partition: Partition | undefined): void {
     const { idleNodes = [] } = partition ?? {};
     for (const node of idleNodes.filter(({ shared }) => shared)) this.leakedNodes.set(node.address, node);
-    this.put(name, partition && { ...partition, idleNodes: idleNodes.filter(({ shared }) => !shared) });
+    this.put(name, partition && { ...partition, idleNodes: idleNodes.filter(({ shared }) => !shared) }, true);
   }
 
   /** The error with which the device would refuse to let a partition become `wanted`. */

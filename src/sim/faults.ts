@@ -1,11 +1,12 @@
 // The faults that can be injected, which requests each one meets, and the canned replies some of them give.
 
 import { unauthorized } from './auth.ts';
-import { AS3_ROOT, declareFilter, errorReply, isWrite, jsonReply, notRegistered } from './wire.ts';
+import { AS3_ROOT, declareFilter, errorReply, isWrite, jsonReply, LTM_ROOT, notRegistered } from './wire.ts';
+import { restError, taskExecuting } from './wire.ts';
 import type { Call, SimReply, SimRequest } from './wire.ts';
 
-/** Every request; those to AS3; POST or DELETE on `/declare`; GET on `/declare`. */
-export const FAULT_SCOPES = ['any', 'as3', 'write', 'read'] as const;
+/** Every request; those to AS3; POST or DELETE on `/declare`; GET on `/declare`; calls under `/mgmt/tm/ltm`. */
+export const FAULT_SCOPES = ['any', 'as3', 'write', 'read', 'ltm', 'ltm-read', 'ltm-write'] as const;
 export type FaultScope = (typeof FAULT_SCOPES)[number];
 
 /** Faults of the connection or the REST framework, each with the requests it meets unless told otherwise. */
@@ -22,6 +23,14 @@ const TRANSPORT_FAULTS = {
   'cut-after': 'write',
   'hang-before': 'write',
   'hang-after': 'write',
+  'ltm-401': 'ltm',
+  'ltm-403': 'ltm',
+  'ltm-denied': 'ltm',
+  'ltm-404': 'ltm',
+  'ltm-501': 'ltm',
+  'ltm-busy': 'ltm',
+  'ltm-restarting': 'ltm',
+  'ltm-ignored': 'ltm-write',
 } as const satisfies Record<string, FaultScope>;
 
 /** Faults inside AS3, met while a write is processed. */
@@ -36,6 +45,10 @@ const PROCESSING_FAULTS = [
   'invalid-unnamed',
   'invalid-misnamed',
   'validator-crash',
+  'script-late',
+  'constants-dropped',
+  'lock-key-ignored',
+  'tenant-rewritten',
 ] as const;
 
 export type TransportFaultName = keyof typeof TRANSPORT_FAULTS;
@@ -52,12 +65,14 @@ export interface FaultSpec {
   tenant?: string;
   /** The error text of `tenant-failed`, `invalid-unnamed` and `invalid-misnamed`. */
   message?: string;
-  /** For `tenant-slow`: how long the tenant takes, in place of `tenantMs`. */
+  /** For `tenant-slow`: how long the tenant takes, in place of `tenantMs`. For `script-late`: how late it applies. */
   ms?: number;
   /** For the task faults: how many tenants are applied first. */
   applied?: number;
   /** For a transport fault: which requests it meets. */
   on?: FaultScope;
+  /** For a transport fault: meet only requests whose path contains this. */
+  path?: string;
 }
 
 export type Fault = FaultName | FaultSpec;
@@ -67,6 +82,9 @@ const IN_SCOPE: Record<FaultScope, (call: Call) => boolean> = {
   as3: (call) => call.path.startsWith(AS3_ROOT),
   write: isWrite,
   read: (call) => call.method === 'GET' && declareFilter(call.path) !== undefined,
+  ltm: (call) => call.path.startsWith(LTM_ROOT),
+  'ltm-read': (call) => call.method === 'GET' && call.path.startsWith(LTM_ROOT),
+  'ltm-write': (call) => call.method !== 'GET' && call.path.startsWith(LTM_ROOT),
 };
 
 const isTransport = (name: FaultName): name is TransportFaultName => name in TRANSPORT_FAULTS;
@@ -101,7 +119,10 @@ export class Faults {
   takeTransport(call: Call, tenants: string[]): FaultName | undefined {
     return this.#take(
       (spec) =>
-        isTransport(spec.name) && IN_SCOPE[spec.on ?? TRANSPORT_FAULTS[spec.name]](call) && concerns(spec, tenants),
+        isTransport(spec.name) &&
+        IN_SCOPE[spec.on ?? TRANSPORT_FAULTS[spec.name]](call) &&
+        call.path.includes(spec.path ?? '') &&
+        concerns(spec, tenants),
     )?.name;
   }
 
@@ -117,7 +138,7 @@ function htmlReply(status: number, title: string): SimReply {
   return { status, body, contentType: 'text/html' };
 }
 
-/** The reply of a fault that answers in AS3's place. */
+/** The reply of a fault that answers in the place of AS3 or the device. */
 export function cannedReply(fault: FaultName | undefined, request: SimRequest): SimReply | undefined {
   switch (fault) {
     case 'html-503':
@@ -127,7 +148,22 @@ export function cannedReply(fault: FaultName | undefined, request: SimRequest): 
     case 'unauthorized':
       return unauthorized(request.headers);
     case 'as3-restarting':
+    case 'ltm-404':
       return notRegistered(request.url);
+    case 'ltm-401':
+      return errorReply(401, `Authorization failed: resource=${request.url} verb=${request.method}`);
+    case 'ltm-403':
+      return errorReply(403, 'Operation is not allowed');
+    case 'ltm-denied':
+      return restError(400, '01070822:3: Access Denied: the user does not have access to this object');
+    case 'ltm-501':
+      return restError(501, 'Not implemented');
+    case 'ltm-busy':
+      return taskExecuting();
+    case 'ltm-restarting':
+      return restError(500, 'The connection to mcpd has been lost, try again.');
+    case 'ltm-ignored':
+      return jsonReply(200, {});
     case 'read-failed':
       return errorReply(404, 'unable to retrieve declaration');
     case 'null-exception':

@@ -1,61 +1,60 @@
-// The few iControl REST routes under `/mgmt/tm`: listing what is on the device, saving it, and its licence.
+// The plain iControl REST calls under `/mgmt/tm`: what they cost, when they are turned away, and where they lead.
 
+import { notFound } from './edits.ts';
+import { readLtm, type Target } from './ltm-reads.ts';
+import { writeLtm } from './ltm-writes.ts';
 import type { Machine } from './machine.ts';
-import { memberName, type Member } from './member.ts';
+import { spend } from './options.ts';
+import { routeDomainOf } from './partition.ts';
 import { saveAtOnce } from './save-tasks.ts';
-import { errorReply, jsonReply, notRegistered, type Call, type Json, type SimReply } from './wire.ts';
+import { asObject, jsonReply, LTM_ROOT, notRegistered, Refusal, restError, taskExecuting } from './wire.ts';
+import type { Call, Json, SimReply } from './wire.ts';
+
+const PARTITIONS = '/mgmt/tm/auth/partition';
 
 export async function serveIControl(machine: Machine, call: Call): Promise<SimReply> {
-  switch (`${call.method} ${call.path.replace(/\/$/, '')}`) {
-    case 'GET /mgmt/tm/auth/partition': {
-      const names = new Set(['Common', ...machine.device.partitions.current.keys()]);
-      const items = [...names].map((name) => ({ name, fullPath: name }));
-      return jsonReply(200, { kind: 'tm:auth:partition:partitioncollectionstate', items });
-    }
-    case 'GET /mgmt/tm/ltm/virtual':
-      return listObjects(machine, call, 'virtual');
-    case 'GET /mgmt/tm/ltm/pool':
-      return listObjects(machine, call, 'pool');
-    case 'GET /mgmt/tm/shared/licensing/registration':
-      return jsonReply(200, { vendor: 'simulator', registrationKey: 'SIMUL-ATEDB-IGIP0-00000-0000000' });
-    case 'POST /mgmt/tm/sys/config':
-      return saveAtOnce(machine, call);
-    default:
-      return notRegistered(call.path);
+  if (machine.options.restMs > 0) await spend(machine.options.restMs);
+  if (machine.refusesPlainCalls) return taskExecuting();
+  const path = call.path.replace(/\/$/, '');
+  if (call.method === 'POST' && path === '/mgmt/tm/sys/config') return saveAtOnce(machine, call);
+  try {
+    const body = answer(machine, { ...call, path });
+    return body ? jsonReply(200, body) : notRegistered(call.path);
+  } catch (error) {
+    if (error instanceof URIError) return restError(400, 'the URL is not escaped properly');
+    if (error instanceof Refusal) return restError(error.code, error.message);
+    throw error;
   }
 }
 
-function isOfKind(className: string, kind: 'virtual' | 'pool'): boolean {
-  return kind === 'pool' ? className === 'Pool' : /^Service_(?!Address|Profile)/.test(className);
-}
-
-function listObjects(machine: Machine, call: Call, kind: 'virtual' | 'pool'): SimReply {
-  const filter = call.query.get('$filter');
-  const only = /^partition eq '?([^\s']+)'?$/.exec(filter ?? '')?.[1];
-  if (filter !== null && only === undefined) return errorReply(400, 'only "partition eq <name>" is a valid $filter');
-  const expand = call.query.get('expandSubcollections') === 'true';
-  const items: Json[] = [];
-  for (const name of only === undefined ? machine.device.partitions.current.keys() : [only]) {
-    const partition = machine.device.get(name);
-    for (const [path, { className }] of partition?.objects ?? []) {
-      if (!isOfKind(className, kind)) continue;
-      const members = partition?.pools.get(path);
-      const listed = expand && members?.length ? { items: members.map(describeMember) } : {};
-      items.push({ ...identity(path), ...(members && { membersReference: { isSubcollection: true, ...listed } }) });
-    }
+function answer(machine: Machine, { method, path, query, body }: Call): Json | undefined {
+  if (path.startsWith(LTM_ROOT)) {
+    const target = targetOf(path);
+    return method === 'GET' ? readLtm(machine, target, query) : writeLtm(machine, method, target, asObject(body));
   }
-  return jsonReply(200, { kind: `tm:ltm:${kind}:${kind}collectionstate`, ...(items.length > 0 && { items }) });
+  if (method !== 'GET') return undefined;
+  if (path === '/mgmt/tm/shared/licensing/registration') {
+    return { vendor: 'simulator', registrationKey: 'SIMUL-ATEDB-IGIP0-00000-0000000' };
+  }
+  const { device } = machine;
+  if (path === PARTITIONS) {
+    const items = [...new Set(['Common', ...device.partitions.current.keys()])].map((name) => ({
+      name,
+      fullPath: name,
+    }));
+    return { kind: 'tm:auth:partition:partitioncollectionstate', items };
+  }
+  if (!path.startsWith(`${PARTITIONS}/`)) return undefined;
+  const name = decodeURIComponent(path.slice(PARTITIONS.length + 1));
+  if (name !== 'Common' && !device.get(name)) throw notFound(`folder (/${name})`);
+  return { kind: 'tm:auth:partition:partitionstate', name, defaultRouteDomain: routeDomainOf(device.get(name)) };
 }
 
-function identity(fullPath: string): Json {
-  const [, partition, ...rest] = fullPath.split('/');
-  const name = rest.pop();
-  return { name, partition, ...(rest.length > 0 && { subPath: rest.join('/') }), fullPath };
-}
-
-function describeMember(member: Member): Json {
-  const { address, adminState, priorityGroup, ratio } = member;
-  const session = adminState === 'enable' ? 'user-enabled' : 'user-disabled';
-  const state = adminState === 'offline' ? 'user-down' : 'unchecked';
-  return { ...identity(memberName(member)), address, session, state, priorityGroup, ratio };
+function targetOf(path: string): Target {
+  const segments = path.slice(LTM_ROOT.length).split('/').map(decodeURIComponent);
+  const isPath = (segment: string): boolean => segment.startsWith('~');
+  return {
+    route: segments.map((segment) => (isPath(segment) ? '*' : segment)).join('/'),
+    paths: segments.filter(isPath).map((segment) => segment.replaceAll('~', '/')),
+  };
 }

@@ -48,6 +48,8 @@ export class Machine {
   restarts = 0;
   locked = false;
   readonly #waiting: (() => void)[] = [];
+  /** The scripts and saves that are running. */
+  readonly #jobs = new Set<symbol>();
 
   constructor(options: ApplianceOptions) {
     this.options = options;
@@ -72,10 +74,24 @@ export class Machine {
     else this.locked = false;
   }
 
+  get refusesPlainCalls(): boolean {
+    const { restBusy } = this.options;
+    return (restBusy !== 'never' && this.#jobs.size > 0) || (restBusy === 'post' && this.locked);
+  }
+
+  /** Spends the time of a script or a save. */
+  async runJob(costMs: number): Promise<void> {
+    if (costMs <= 0) return;
+    const job = Symbol();
+    this.#jobs.add(job);
+    await spend(costMs);
+    this.#jobs.delete(job);
+  }
+
   /** Tells whether the configuration was saved. */
   async save(): Promise<boolean> {
     const restarts = this.restarts;
-    await spend(this.options.saveMs);
+    await this.runJob(this.options.saveMs);
     if (restarts !== this.restarts || this.faults.take(['save-failed'])) return false;
     this.#markSaved();
     this.saves++;
@@ -106,6 +122,8 @@ export class Machine {
     this.restarts++;
     this.locked = false;
     for (const wake of this.#waiting.splice(0)) wake();
+    this.#jobs.clear();
+    this.device.health.restart();
     this.tasks.cancelRunning();
     for (const [name, text] of texts) this.stored.texts.set(name, text);
     for (const [name, partition] of partitions) this.device.put(name, partition);

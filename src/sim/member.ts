@@ -1,7 +1,7 @@
 // A pool member on the device: how an entry of a pool's `members` becomes some, and how two of them differ.
 
 import { isIPv6, SocketAddress } from 'node:net';
-import { asList, asObject, canonical, numberOr, type Json } from './wire.ts';
+import { asList, asObject, canonical, isObject, numberOr, type Json } from './wire.ts';
 
 export interface Node {
   /** With a `%` suffix in any route domain but 0. */
@@ -20,7 +20,9 @@ export interface Member extends Node {
   connectionLimit: number;
   /** The limits and monitors that it has besides, as JSON. */
   tuning?: string;
-  description?: string;
+  /** The path of the first monitor of its own. */
+  monitor?: string;
+  description?: string | undefined;
 }
 
 export const MEMBER_DEFAULTS = { adminState: 'enable', priorityGroup: 0, ratio: 1, connectionLimit: 0 };
@@ -48,6 +50,22 @@ export function normalAddress(address: string, defaultRouteDomain = 0): string {
   return routeDomain ? `${short}%${routeDomain}` : short;
 }
 
+/** `address`, `address:port` or, for IPv6, `address.port`. */
+export function splitMember(text: string): { address: string; port: number | undefined } {
+  const [, address = text, port] = /^([^:]+):(\d+)$/.exec(text) ?? /^(.*:[^.]*)\.(\d+)$/.exec(text) ?? [];
+  return { address: normalAddress(address), port: port === undefined ? undefined : Number(port) };
+}
+
+/** The path behind a pointer, as seen from `folder`. A bare name lies in `home`. */
+export function pathOf(pointer: unknown, folder: string, home = folder): string | undefined {
+  const name = isObject(pointer) ? Object.values(pointer)[0] : pointer;
+  if (typeof name !== 'string') return undefined;
+  return name.startsWith('/') ? name : `${isObject(pointer) ? folder : home}/${name}`;
+}
+
+export const firstMonitor = (item: Json, folder: string): string | undefined =>
+  pathOf(asList(item.monitors)[0], folder, '/Common');
+
 /** The folder of a tenant's own nodes and virtual addresses. */
 export const homeOf = (tenant: string): string => (tenant === 'Common' ? '/Common/Shared' : `/${tenant}`);
 
@@ -67,7 +85,7 @@ export function expandMember(entry: Json, name: string, tenant: Json, borrowed?:
   if (entry.enable === false) return [];
   const routeDomain = numberOr(entry.routeDomain, numberOr(tenant.defaultRouteDomain, 0));
   const shared = entry.shareNodes === true;
-  const settings = settingsOf(entry);
+  const settings = settingsOf(entry, `/${name}`);
   return serversOf(entry).map((server) => {
     const address = normalAddress(server.address, routeDomain);
     const node = `${shared ? '/Common' : homeOf(name)}/${typeof server.name === 'string' ? server.name : address}`;
@@ -76,7 +94,8 @@ export function expandMember(entry: Json, name: string, tenant: Json, borrowed?:
   });
 }
 
-function settingsOf(entry: Json): Omit<Member, keyof Node> {
+export function settingsOf(entry: Json, folder: string): Omit<Member, keyof Node> {
+  const monitor = firstMonitor(entry, folder);
   const rateLimit = numberOr(entry.rateLimit, 0);
   const dynamicRatio = numberOr(entry.dynamicRatio, 1);
   const monitors = asList(entry.monitors);
@@ -89,6 +108,7 @@ function settingsOf(entry: Json): Omit<Member, keyof Node> {
     ratio: numberOr(entry.ratio, MEMBER_DEFAULTS.ratio),
     connectionLimit: numberOr(entry.connectionLimit, MEMBER_DEFAULTS.connectionLimit),
     ...(tuned && { tuning: canonical({ rateLimit, dynamicRatio, monitors }) }),
+    ...(monitor && { monitor }),
     ...(typeof description === 'string' && { description }),
   };
 }

@@ -5,11 +5,19 @@ export interface ApplianceOptions {
   password: string;
   /** The installed AS3 version. */
   version: string;
-  /** Spent under the lock by every write to `/declare`. Reads are free. */
+  /** Spent under the lock by every write to `/declare`. Reads of it are free. */
   requestMs: number;
   /** Spent on every posted tenant, changed or not. */
   tenantMs: number;
   saveMs: number;
+  /** Spent on every plain iControl REST call. Such calls do not wait for each other. */
+  restMs: number;
+  /** When plain calls get 503: never, while a tenant's script or a save runs, or also throughout every post. */
+  restBusy: 'never' | 'script' | 'post';
+  /** How long a new member of a monitored pool is `checking`. */
+  monitorMs: number;
+  /** How long AS3 waits for a script, under the fault `script-late`. */
+  scriptLimitMs: number;
   /** How long a synchronous write may run before it is answered with 202. */
   syncLimitMs: number;
   tokenTimeoutS: number;
@@ -26,6 +34,10 @@ const DEFAULTS: ApplianceOptions = {
   requestMs: 0,
   tenantMs: 0,
   saveMs: 0,
+  restMs: 0,
+  restBusy: 'script',
+  monitorMs: 0,
+  scriptLimitMs: 30_000,
   syncLimitMs: 45_000,
   tokenTimeoutS: 1200,
   tokenDelayMs: 0,

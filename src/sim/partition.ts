@@ -1,6 +1,6 @@
 // A partition on the device, and how it moves from one state to the next.
 
-import { byName, isEdit, MEMBER_DEFAULTS, memberName, sameMember, sortMembers } from './member.ts';
+import { byName, isEdit, MEMBER_DEFAULTS, memberName, sameMember, sortMembers, splitMember } from './member.ts';
 import type { Member, Node } from './member.ts';
 
 export interface VirtualAddress {
@@ -17,19 +17,37 @@ export interface DeviceObject {
   uses?: string[];
   /** AS3 finds it changed on every post. */
   unsettled?: boolean;
+  /** Of a pool: the path of its first monitor. */
+  monitor?: string | undefined;
+  /** Of a service: its pool's path, and where its virtual servers and those that redirect to them listen. */
+  pool?: string | undefined;
+  destinations?: string[];
+  redirects?: string[];
 }
+
+/** The class of a hand-made object that AS3 does not look for. */
+export const UNKNOWN_KIND = 'unknown';
+
+export const isVirtual = (className: string): boolean => /^Service_(?!Address|Profile)/.test(className);
 
 /** Never changed in place, so that saved states and snapshots can share one. */
 export interface Partition {
   /** Everything but pool members, by path. */
   readonly objects: ReadonlyMap<string, DeviceObject>;
   readonly pools: ReadonlyMap<string, readonly Member[]>;
-  /** Nodes that were created for members that AS3 then dropped. */
+  /** Nodes that were created for members that AS3 then dropped, or that iControl REST left without one. */
   readonly idleNodes?: readonly Node[];
 }
 
 export function nodesOf(partition: Partition | undefined): Node[] {
   return [...(partition?.pools.values() ?? []), partition?.idleNodes ?? []].flat();
+}
+
+export function routeDomainOf(partition: Partition | undefined): number {
+  for (const { className, config } of partition?.objects.values() ?? []) {
+    if (className === 'Application') return Number(config);
+  }
+  return 0;
 }
 
 export function samePartition(a: Partition | undefined, b: Partition | undefined): boolean {
@@ -54,7 +72,11 @@ export function differs(live: Partition | undefined, wanted: Partition | undefin
 /** Everything in either; `top` wins where both have a path. */
 export function overlay(base: Partition | undefined, top: Partition | undefined): Partition | undefined {
   if (!base || !top) return base ?? top;
-  return { objects: new Map([...base.objects, ...top.objects]), pools: new Map([...base.pools, ...top.pools]) };
+  return {
+    objects: new Map([...base.objects, ...top.objects]),
+    pools: new Map([...base.pools, ...top.pools]),
+    idleNodes: [...(base.idleNodes ?? []), ...(top.idleNodes ?? [])],
+  };
 }
 
 /** What AS3 leaves alone in Common: all that lies outside `/Common/Shared`. */
@@ -62,6 +84,12 @@ export function outsideShared(common: Partition | undefined): Partition | undefi
   const outside = ([path]: [string, unknown]): boolean => !path.startsWith('/Common/Shared/');
   const objects = new Map([...(common?.objects ?? [])].filter(outside));
   return objects.size > 0 ? { objects, pools: new Map([...(common?.pools ?? [])].filter(outside)) } : undefined;
+}
+
+/** What AS3 leaves alone in any other partition. */
+export function unknownObjects(partition: Partition | undefined): Partition | undefined {
+  const objects = new Map([...(partition?.objects ?? [])].filter(([, { className }]) => className === UNKNOWN_KIND));
+  return objects.size > 0 ? { objects, pools: new Map() } : undefined;
 }
 
 /** What the first pass over Common leaves: new objects and members are there, and nothing is edited or removed yet. */
@@ -101,8 +129,8 @@ export function withEditHazard(live: Partition | undefined, wanted: Partition | 
 /** A partition made outside AS3. Members are `address`, `address:port` or, for IPv6, `address.port`. */
 export function handMadePartition(name: string, virtuals: string[], pools: Record<string, string[]>): Partition {
   const toMember = (text: string): Member => {
-    const [, address = text, port = 80] = /^([^:]+):(\d+)$/.exec(text) ?? /^(.*:[^.]*)\.(\d+)$/.exec(text) ?? [];
-    return { address, port: Number(port), ...MEMBER_DEFAULTS, node: `/${name}/${address}`, shared: false };
+    const { address, port = 80 } = splitMember(text);
+    return { address, port, ...MEMBER_DEFAULTS, node: `/${name}/${address}`, shared: false };
   };
   const entries = (items: string[], className: string): [string, DeviceObject][] =>
     items.map((item) => [`/${name}/${item}`, { className, config: 'hand-made' }]);

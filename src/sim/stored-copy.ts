@@ -6,6 +6,9 @@ import { childrenOfClass, errorReply, isObject, parseJson, type Json, type SimRe
 
 /** No tenant can have this name, so the top-level fields can be saved and restored along with the tenants. */
 const HEADER = '';
+/** Likewise, the times that name the data groups of the latest versions. */
+const VERSIONS = ' ';
+const KEPT_VERSIONS = 4;
 const SECURE_VAULT = Buffer.from('{"alg":"dir","enc":"f5sv"}').toString('base64url');
 
 const encrypted = (): string => Buffer.from(`$M$${randomBytes(18).toString('base64')}`).toString('base64');
@@ -48,9 +51,15 @@ export class StoredCopy {
   /** Kept as text: it is compact, cannot be changed by a caller, and makes a read a concatenation. */
   readonly texts = new SavedMap<string>();
   #salt = randomUUID();
+  #lastVersion = 0;
 
   names(): string[] {
-    return [...this.texts.current.keys()].filter((name) => name !== HEADER);
+    return [...this.texts.current.keys()].filter((name) => name !== HEADER && name !== VERSIONS);
+  }
+
+  /** Oldest first. */
+  versions(): string[] {
+    return this.text(VERSIONS)?.split(' ') ?? [];
   }
 
   /** A tenant as a write sees it, and checks its lock key against. */
@@ -80,13 +89,16 @@ export class StoredCopy {
     this.texts.set(name, stays ? JSON.stringify(kept, encryptSecrets) : undefined);
   }
 
+  /** Ends a write, and so makes a new version. */
   putHeader(header: Json): void {
+    this.#lastVersion = Math.max(Date.now(), this.#lastVersion + 1);
+    this.texts.set(VERSIONS, [...this.versions(), this.#lastVersion].slice(-KEPT_VERSIONS).join(' '));
     this.texts.set(HEADER, JSON.stringify(header));
   }
 
   /** Saves these tenants and the top-level fields, leaving other changes unsaved. */
   saveOnly(names: string[]): void {
-    for (const name of [HEADER, ...names]) this.texts.save(name);
+    for (const name of [HEADER, VERSIONS, ...names]) this.texts.save(name);
   }
 
   read(filter: string[], showHash: boolean): SimReply {

@@ -27,6 +27,7 @@ export interface Call {
 export type Json = Record<string, unknown>;
 
 export const AS3_ROOT = '/mgmt/shared/appsvcs';
+export const LTM_ROOT = '/mgmt/tm/ltm/';
 
 export function isObject(value: unknown): value is Json {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -90,11 +91,20 @@ export function errorReply(code: number, message: string): SimReply {
   return jsonReply(code, { code, message });
 }
 
+/** An error of iControl REST, as opposed to one of AS3 or the framework. */
+export function restError(code: number, message: string, apiError = 3): SimReply {
+  return jsonReply(code, { code, message, errorStack: [], apiError });
+}
+
+export function taskExecuting(): SimReply {
+  return restError(503, 'There is an active asynchronous task executing.', 32_964_609);
+}
+
 export function notRegistered(path: string): SimReply {
   return errorReply(404, `Public URI path not registered: ${path}`);
 }
 
-/** Ends a write as a whole, with the body AS3 gives for it. */
+/** Ends a request as a whole, with the body that AS3 or the device gives for it. */
 export class Refusal extends Error {
   readonly code: number;
   readonly details: Json;

@@ -27,7 +27,8 @@ export async function startRealAs3() {
   const posts = [];
   let worker;
 
-  const front = createFront({ device, as3: () => worker });
+  const tokens = new Map();
+  const front = createFront({ device, tokens, as3: () => worker });
   async function handle(request) {
     const reply = await front(request);
     if (request.method === 'POST' && request.path.startsWith('/mgmt/shared/appsvcs/declare')) {
@@ -63,6 +64,17 @@ export async function startRealAs3() {
     posts,
     restart,
     stop,
+    /** AS3 gives up on the next script at once instead of after 30 s. The returned function then applies it. */
+    lateScript() {
+      const apply = device.holdScript();
+      worker.hurry(true);
+      return () => {
+        worker.hurry(false);
+        apply();
+      };
+    },
+    /** The login tokens that have not been revoked. */
+    activeTokens: () => [...tokens.keys()],
     /** Empties the device, and with it AS3's stored copy, in far less time than a new start takes. */
     wipe: () => device.config.restore(fresh),
     /** A request without a socket. `line` is a method and a path. */

@@ -98,6 +98,21 @@ describe.skipIf(as3Missing)('real AS3 on the stub device', () => {
     expect(bigip.device.scripts.at(-1).errors).toContainEqual(expect.stringContaining('already exists'));
   });
 
+  it('fails a tenant whose script runs too long, and stores nothing, though the script applies', async () => {
+    await declare(tenant('10.0.0.1'));
+    const apply = bigip.lateScript();
+    const { line, body } = post({ T: tenant('10.0.0.2') });
+    const { status, json } = await bigip.call(line, body);
+    expect([status, json.results, live()]).toMatchObject([
+      422,
+      [{ code: 422, message: 'declaration failed', response: 'TMSH CLI script taking longer than expected' }],
+      ['/T/10.0.0.1:80'],
+    ]);
+    apply();
+    expect(live()).toEqual(['/T/10.0.0.2:80']);
+    expect((await bigip.call(`GET ${DECLARE}/T`)).json.T).toEqual(tenant('10.0.0.1'));
+  });
+
   it('keeps the stored copy over a restart of AS3', async () => {
     await declare(tenant('10.0.0.1'));
     await bigip.restart();

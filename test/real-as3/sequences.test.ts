@@ -5,6 +5,7 @@ import { call } from '../unit/sim/support.ts';
 import { startRealAs3 } from './bigip.ts';
 import { as3Missing } from './checkout.ts';
 import { COMMON } from './sequences/common.ts';
+import { DEVICE } from './sequences/device.ts';
 import { MEMBERS } from './sequences/members.ts';
 import { NODES } from './sequences/nodes.ts';
 import { play } from './sequences/play.ts';
@@ -12,13 +13,13 @@ import { REFUSALS } from './sequences/refusals.ts';
 import { TENANTS } from './sequences/tenants.ts';
 import { VIRTUALS } from './sequences/virtuals.ts';
 
-const SEQUENCES = [TENANTS, MEMBERS, NODES, VIRTUALS, COMMON, REFUSALS].flatMap(Object.entries);
+const SEQUENCES = [TENANTS, MEMBERS, NODES, VIRTUALS, COMMON, REFUSALS, DEVICE].flatMap(Object.entries);
 
 describe('the simulator', () => {
   test.each(SEQUENCES)('%s', async (_name, steps) => {
     const appliance = new Appliance();
     appliance.missingObjects.add('/Common/gone');
-    await play(steps, (line, json) => call(appliance, line, json));
+    await play(steps, (line, json) => call(appliance, line, json), appliance.byHand);
   });
 });
 
@@ -31,6 +32,6 @@ describe.skipIf(as3Missing)('real AS3', () => {
 
   test.each(SEQUENCES)('%s', async (_name, steps) => {
     bigip.wipe();
-    await play(steps, bigip.call);
+    await play(steps, bigip.call, bigip.device.byHand);
   });
 });

@@ -4,6 +4,9 @@ import { FAULT_NAMES } from '../../../src/sim/appliance.ts';
 import { FOREIGN } from './foreigners.ts';
 import { CONFIG_MAPS, POOLS, TENANTS } from './world.ts';
 
+/** Faults that need more than a name, that only the device's own API meets, or that break AS3's contract. */
+const UNMODELLED = /^(tenant-slow|script-late|ltm-.*|constants-dropped|lock-key-ignored|tenant-rewritten)$/;
+
 /** Few, so that pods often reuse an address that another tenant still has. */
 const ADDRESSES = ['10.1.0.1', '10.1.0.2', '10.1.0.3', '10.1.0.4', '10.1.0.5', '10.1.0.6'];
 
@@ -65,7 +68,7 @@ export const anySteps = stepsOf(
   step(2, 'prune'),
   step(5, 'applianceFault', {
     on,
-    name: oneOf(FAULT_NAMES.filter((name) => name !== 'tenant-slow')),
+    name: oneOf(FAULT_NAMES.filter((name) => !UNMODELLED.test(name))),
     times: oneOf([1, 1, 3]),
   }),
   step(1, 'outage', { on }),

@@ -37,6 +37,7 @@ export async function startWorker({ as3Dir, devicePort, log }) {
       waiting.delete(id);
       return reply;
     },
+    hurry: (hurried) => child.send({ hurried }),
     async stop() {
       if (child.kill('SIGKILL')) await once(child, 'exit');
     },

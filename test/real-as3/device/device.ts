@@ -1,4 +1,5 @@
 // The stub device: its state, its logs, and the iControl REST routes that are not configuration objects.
+import { byHand } from './by-hand.ts';
 import { Config } from './config.ts';
 import { DeviceError } from './errors.ts';
 import { handleObject } from './rest-objects.ts';
@@ -14,12 +15,19 @@ export class Device {
   scripts = [];
   /** Each member that came or went: `{ pool, member, event }`, where `event` is "added" or "removed". */
   memberEvents = [];
+  byHand = byHand(this.config);
+  /** By address: `checking` or `down`. Other monitored members are `up`. */
+  monitorStates = new Map();
+  /** By address. */
+  connections = new Map();
 
   #settings = { fileWhitelistPathPrefix: '' };
   #loadedScript;
   #failedTasks = new Set();
   #transactions = new Map();
   #lastId = 0;
+  /** The script that is held back: `{ id, source }` once AS3 has started it. */
+  #held;
 
   constructor() {
     this.config.create('auth partition', 'Common');
@@ -31,6 +39,15 @@ export class Device {
   members(pool) {
     const object = this.config.get('ltm pool', pool);
     return object && Object.fromEntries(object.members ?? []);
+  }
+
+  /** Keeps the next script running, with nothing applied, until the returned function is called. */
+  holdScript() {
+    const held = (this.#held = {});
+    return () => {
+      this.#held = undefined;
+      if (held.id && !this.#run(held.source)) this.#failedTasks.add(held.id);
+    };
   }
 
   /** Takes `{ method, path, headers, body }` and gives `{ status, body }`, both bodies as text. */
@@ -93,15 +110,19 @@ export class Device {
         selfLink: `https://localhost/mgmt/tm/task/${type}/${this.#lastId}`,
       };
     }
+    if (method === 'GET' && id === this.#held?.id) return { _taskId: id, _taskState: 'VALIDATING' };
     if (method === 'GET') return { _taskId: id, _taskState: this.#failedTasks.has(id) ? 'FAILED' : 'COMPLETED' };
-    if (type === 'cli/script' && !this.#runLoadedScript()) this.#failedTasks.add(id);
+    if (type === 'cli/script') {
+      if (this.#held && !this.#held.id) Object.assign(this.#held, { id, source: this.#loadedScript });
+      else if (!this.#run(this.#loadedScript)) this.#failedTasks.add(id);
+    }
     return { code: 202, message: 'Task will execute asynchronously.' };
   }
 
   /** Tells whether the script ran to its end. */
-  #runLoadedScript() {
+  #run(source) {
     try {
-      this.scripts.push(runScript(this.config, this.#loadedScript));
+      this.scripts.push(runScript(this.config, source));
       return true;
     } catch (error) {
       this.scripts.push({ commands: [], errors: [error.message] });

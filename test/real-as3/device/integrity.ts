@@ -48,6 +48,10 @@ function checkPool(config, path, pool) {
     // A member brings its node into being if it has, or is named by, an address.
     const implied = address ?? node.split('/').at(-1);
     if (!isIP(implied.split('%')[0])) throw notFound(`node (${node})`);
+    if ([...config.all('ltm node').values()].some((other) => other.address === implied))
+      refuse(
+        `0107003a:3: Pool member node (${node}) and an existing node cannot use the same IP Address (${implied}).`,
+      );
     config.create('ltm node', node, [{ key: 'address', value: implied }]);
   }
 }
@@ -74,6 +78,8 @@ export function checkRemoved(config, kind, path) {
   } else if (kind === 'sys folder' || kind === 'auth partition') {
     const prefix = kind === 'sys folder' ? `${path}/` : `/${path}/`;
     const used = config.kinds().some((other) => [...config.all(other).keys()].some((name) => name.startsWith(prefix)));
-    if (used) refuse(`0107082a:3: All objects must be removed from ${prefix} before it may be removed.`);
+    const place = kind === 'sys folder' ? 'folder' : 'partition';
+    if (used)
+      refuse(`0107082a:3: All objects must be removed from a ${place} (${path}) before the ${place} may be removed`);
   }
 }

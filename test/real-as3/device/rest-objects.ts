@@ -2,6 +2,7 @@
 import { DeviceError, notFound } from './errors.ts';
 import { isStock } from './integrity.ts';
 import { editsIn, kindOf, memberToRest, pathIn, toRest } from './rest-shapes.ts';
+import { memberStats, virtualStats } from './stats.ts';
 
 /** Kinds whose objects are also addressed by a bare name. */
 const BARE = /^(auth partition|sys folder|ltm node|ltm pool|(?:ltm )?auth radius-server) (\S+)$/;
@@ -22,8 +23,10 @@ export function handleObject(device, { method, pathname, query, json }) {
   const { config } = device;
   const { kind, path, sub, member } = locate(pathname);
   const expand = query.get('expandSubcollections') === 'true';
+  if (kind === 'ltm virtual stats') return virtualStats(device);
+  if (member === 'stats') return memberStats(device, path);
   if (sub) {
-    if (kind === 'ltm pool' && sub === 'members') return handleMember(config, { method, pool: path, member, json });
+    if (kind === 'ltm pool' && sub === 'members') return handleMember(device, { method, pool: path, member, json });
     return { kind: kindOf(`${kind} ${sub}`, 'collectionstate'), items: [] };
   }
   if (!path && method === 'GET') return list(device, kind, query, expand);
@@ -50,12 +53,16 @@ function list(device, kind, query, expand) {
   return { kind: kindOf(kind, 'collectionstate'), items };
 }
 
-function handleMember(config, { method, pool, member, json }) {
+function handleMember(device, { method, pool, member, json }) {
+  const { config } = device;
+  for (const key of ['session', 'state']) {
+    if (json[key]?.startsWith('user-') === false) throw new DeviceError(400, `invalid property value "${key}"`);
+  }
   const { members = new Map() } = config.require('ltm pool', pool);
   if (method === 'GET' && !member) {
     return {
       kind: kindOf('ltm pool members', 'collectionstate'),
-      items: [...members.keys()].map((path) => memberToRest(config, pool, path)),
+      items: [...members.keys()].map((path) => memberToRest(device, pool, path)),
     };
   }
   const path = method === 'POST' ? pathIn(json) : member;
@@ -65,5 +72,5 @@ function handleMember(config, { method, pool, member, json }) {
     const operation = { POST: 'add', DELETE: 'delete' }[method] ?? 'modify';
     config.modify('ltm pool', pool, [{ key: 'members', operation, items: [[path, editsIn(json)]] }]);
   }
-  return method === 'DELETE' ? undefined : memberToRest(config, pool, path);
+  return method === 'DELETE' ? undefined : memberToRest(device, pool, path);
 }

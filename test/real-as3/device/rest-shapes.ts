@@ -34,28 +34,29 @@ function plain(object) {
   return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, convert(key, value)]));
 }
 
-/** A device reads back the monitor's verdict in `state`, and "monitor-enabled" in `session`. Here every monitor passes. */
-function statusOf({ session, state }, monitored) {
+/** A device reads back the monitor's verdict in `state`, and "monitor-enabled" in `session`. */
+function statusOf({ session, state }, monitored, verdict = 'up') {
   return {
     session: session === 'user-disabled' ? session : `${monitored ? 'monitor' : 'user'}-enabled`,
-    state: state === 'user-down' ? state : monitored ? 'up' : 'unchecked',
+    state: state === 'user-down' ? state : monitored ? verdict : 'unchecked',
   };
 }
 
-export function memberToRest(config, poolPath, path) {
+export function memberToRest({ config, monitorStates }, poolPath, path) {
   const pool = config.get('ltm pool', poolPath);
   const member = pool.members.get(path);
+  const address = config.get('ltm node', nodeOf(path))?.address ?? 'any6';
   return {
     kind: kindOf('ltm pool members'),
     ...namesOf(path),
     selfLink: `${linkOf('ltm pool', poolPath)}/members/${path.replaceAll('/', '~')}`,
-    address: config.get('ltm node', nodeOf(path))?.address ?? 'any6',
+    address,
     ...COMMON,
     fqdn: { autopopulate: 'disabled' },
     inheritProfile: 'enabled',
     priorityGroup: 0,
     ...plain(member),
-    ...statusOf(member, pool.monitor || (member.monitor ?? 'default') !== 'default'),
+    ...statusOf(member, pool.monitor || (member.monitor ?? 'default') !== 'default', monitorStates.get(address)),
   };
 }
 
@@ -75,7 +76,7 @@ const SHAPES = {
   },
   'ltm pool': ({ device, path, subcollection }, { members, ...pool }) => ({
     ...plain(pool),
-    membersReference: subcollection('members', members, (member) => memberToRest(device.config, path, member)),
+    membersReference: subcollection('members', members, (member) => memberToRest(device, path, member)),
   }),
   'ltm virtual': ({ subcollection }, { profiles, policies, persist, ...virtual }) => ({
     ...plain(virtual),

@@ -5,12 +5,18 @@ import { DECLARE } from '../../unit/sim/support.ts';
 const WORDS = { 'declaration failed': 'failed' };
 
 /** `call(line, json)` resolves to `{ status, body, json }`. */
-export async function play(steps, call) {
+export async function play(steps, call, byHand) {
   let pools = {};
   let shown;
   for (const [index, step] of steps.entries()) {
-    const reply = await call(step.line, step.keyed ? withKeys(step.body, shown) : step.body);
-    if (step.line.includes('showHash')) shown = reply.json;
+    const version = step.version && (await newestVersion(call));
+    if (step.edit) byHand[step.edit](...step.args);
+    const reply = step.edit
+      ? { status: 200 }
+      : await call(step.line, step.keyed ? withKeys(step.body, shown) : step.body);
+    if (step.version)
+      expect((await newestVersion(call)) === version ? 'same' : 'new', `step ${index + 1}`).toBe(step.version);
+    if (step.line?.includes('showHash')) shown = reply.json;
     pools = step.pools ?? pools;
     const label = `step ${index + 1}, answered ${JSON.stringify(reply.json?.results ?? reply.json)}`;
     expect({ gives: summary(reply), pools: await livePools(call) }, label).toEqual({ gives: step.gives, pools });
@@ -21,6 +27,12 @@ export async function play(steps, call) {
 
 const tenantsOf = (declaration = {}) => Object.keys(declaration).filter((key) => declaration[key].class === 'Tenant');
 const storedTenants = async (call) => tenantsOf((await call(`GET ${DECLARE}`)).json).sort();
+
+async function newestVersion(call) {
+  const { items = [] } = (await call('GET /mgmt/tm/ltm/data-group/internal?$select=name')).json;
+  const names = items.map(({ name }) => name).filter((name) => name.startsWith('____appsvcs_declaration-'));
+  return names.sort().at(-1);
+}
 
 function withKeys(body, shown) {
   const keyed = structuredClone(body);

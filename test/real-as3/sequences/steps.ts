@@ -12,6 +12,7 @@ export { app, member, pool, tenant } from '../../unit/sim/support.ts';
  * - `pools`: every live pool afterwards, with its members' names and whatever is not a default. Without it, the pools
  *   must be as before.
  * - `stored`: the tenants of the stored copy afterwards.
+ * - `version`: whether the newest data group of the stored copy is then `new` or the `same`.
  */
 export const send = (line, body, gives, expected = {}) => ({ line, body, gives, ...expected });
 
@@ -20,6 +21,9 @@ export function post(fields, gives, { suffix = '', wrapper = {}, ...expected } =
   const declaration = { class: 'ADC', schemaVersion: '3.50.0', ...fields };
   return send(`POST ${DECLARE}${suffix}`, { class: 'AS3', persist: false, declaration, ...wrapper }, gives, expected);
 }
+
+/** Calls that method of the appliance's `byHand`. */
+export const byHand = (edit, args, expected = {}) => ({ edit, args, gives: '200', ...expected });
 
 export const get = (suffix, gives, expected = {}) => send(`GET ${DECLARE}${suffix}`, undefined, gives, expected);
 export const remove = (suffix, gives, expected = {}) => send(`DELETE ${DECLARE}${suffix}`, undefined, gives, expected);

@@ -110,7 +110,7 @@ test('iControl lists what is on the device', async () => {
   const items = async (path: string) => (await call(sim, `GET /mgmt/tm/${path}`)).json.items;
   expect(await items('auth/partition')).toMatchObject([{ name: 'Common' }, { name: 'T' }, { name: 'H' }]);
   expect(await items('ltm/virtual?$filter=partition+eq+H')).toBeUndefined();
-  expect(await items('ltm/virtual?$filter=partition%20eq%20T')).toEqual([
+  expect(await items('ltm/virtual?$filter=partition%20eq%20T')).toMatchObject([
     { name: 'vs', partition: 'T', subPath: 'A', fullPath: '/T/A/vs' },
   ]);
   const [full, empty] = await items('ltm/pool?expandSubcollections=true&$filter=partition+eq+H');

@@ -3,9 +3,18 @@ import type { PartitionContents } from '../core/plan/adoption.ts';
 import type { PostResult } from '../core/batch/outcome.ts';
 import { replacesFolder } from '../core/common.ts';
 import { child, childrenOfClass, isObject, listOf, type JsonObject } from '../core/json.ts';
-import { ApplianceFault, type LoadBalancer, type PostOptions } from '../engine/ports.ts';
+import {
+  ApplianceFault,
+  type DeviceReader,
+  type LoadBalancer,
+  type MemberWriter,
+  type PostOptions,
+} from '../engine/ports.ts';
 import { messageOf } from '../util/text.ts';
 import { sleep } from '../util/time.ts';
+import { IControl } from './icontrol.ts';
+import { LtmWriter } from './ltm-writer.ts';
+import { LtmReader } from './ltm.ts';
 import { faultOf, readResult } from './results.ts';
 import { saveConfiguration } from './save.ts';
 import type { Reply, Session } from './session.ts';
@@ -19,11 +28,16 @@ const MAX_FAILED_POLLS = 5;
 
 export class As3 implements LoadBalancer {
   readonly name: string;
+  readonly device: DeviceReader;
+  readonly writer: MemberWriter;
   readonly #session: Session;
 
   constructor(name: string, session: Session) {
     this.name = name;
     this.#session = session;
+    const rest = new IControl(session);
+    this.device = new LtmReader(rest);
+    this.writer = new LtmWriter(rest);
   }
 
   async schemaVersion(): Promise<string> {

@@ -9,12 +9,12 @@ import { messageOf } from '../util/text.ts';
 const CONNECT_TIMEOUT_MS = 5000;
 /** AS3 answers 202 after 45 s, and its framework gives up at 60 s. */
 const REPLY_TIMEOUT_MS = 70_000;
-/** Posts and saves run side by side, and neither waits for the other's reply. */
-const CONNECTIONS = 4;
+/** Posts, saves and up to four plain calls run side by side, and none waits for another's reply. */
+const CONNECTIONS = 8;
 const MAX_REPLY_BYTES = 256 * 1024 * 1024;
 
 export interface HttpRequest {
-  method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   headers: Record<string, string>;
   body?: string | undefined;

@@ -30,6 +30,13 @@ export interface Reply {
   json: JsonObject | undefined;
 }
 
+export interface RequestOptions extends PostOptions {
+  /** The account may lack the right to this call. A 401 or 403 that is not the token's fault is then the reply. */
+  mayBeForbidden?: boolean;
+}
+
+const tokenPath = (token: string): string => `/mgmt/shared/authz/tokens/${encodeURIComponent(token)}`;
+
 export class Session {
   readonly #send: Send;
   readonly #credentials: () => Credentials;
@@ -48,9 +55,10 @@ export class Session {
     method: HttpRequest['method'],
     path: string,
     json?: JsonObject,
-    { mayWrite, giveUp }: PostOptions = {},
+    { mayWrite, giveUp, mayBeForbidden }: RequestOptions = {},
   ): Promise<Reply> {
     const body = json && JSON.stringify(json);
+    let proven: Token | undefined;
     for (let replaced = false; ;) {
       const token = await this.#validToken();
       assertMayWrite(mayWrite);
@@ -60,6 +68,14 @@ export class Session {
         // A server error may come from in front of the token's check.
         token.accepted ||= status < 500;
         return { status, json: parseObject(text) };
+      }
+      if (mayBeForbidden) {
+        if (status === 403 || proven === token) return { status, json: parseObject(text) };
+        // A 401 does not say reliably what it objects to. With a good token it may be spurious, so it is tried again.
+        if (await this.#isGood(token, giveUp)) {
+          proven = token;
+          continue;
+        }
       }
       const ageMs = token.accepted ? Infinity : performance.now() - token.receivedAt;
       if (ageMs < NEW_TOKEN_WAIT_MS) await sleep(NEW_TOKEN_POLL_MS);
@@ -82,11 +98,19 @@ export class Session {
     await this.#revoke();
   }
 
+  async #isGood(token: Token, signal: AbortSignal | undefined): Promise<boolean> {
+    const headers = { 'x-f5-auth-token': token.value };
+    const { status } = await this.#send({ method: 'GET', path: tokenPath(token.value), headers, signal });
+    if (status >= 500) throw new ApplianceFault('unavailable', `the appliance answers HTTP ${status} about its token`);
+    token.accepted ||= status === 200;
+    return status === 200;
+  }
+
   async #revoke(): Promise<void> {
     const token = this.#token?.value;
     this.#token = undefined;
     if (token === undefined) return;
-    const path = `/mgmt/shared/authz/tokens/${encodeURIComponent(token)}`;
+    const path = tokenPath(token);
     await this.#send({ method: 'DELETE', path, headers: { 'x-f5-auth-token': token } }).catch(() => undefined);
   }
 

@@ -20,6 +20,14 @@ import { print, printJson, SILENT } from './output.ts';
 const unreachable = (): Promise<never> => Promise.reject(new Error('render has no appliance'));
 const NO_APPLIANCE: LoadBalancer = {
   name: '',
+  device: {
+    pools: unreachable,
+    virtuals: unreachable,
+    members: unreachable,
+    memberDetails: unreachable,
+    virtualDetails: unreachable,
+    storedVersion: unreachable,
+  },
   schemaVersion: () => Promise.resolve(''),
   read: () => Promise.resolve(new Map<string, JsonObject>()),
   partitions: () => Promise.resolve(new Set<string>()),

@@ -2,6 +2,7 @@
 import type { PartitionContents } from '../core/plan/adoption.ts';
 import type { PostResult } from '../core/batch/outcome.ts';
 import type { JsonObject } from '../core/json.ts';
+import type { AdminState, LiveMember, MemberDetail, VirtualDetail } from '../core/live/reading.ts';
 import type { Action, State } from '../core/plan/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import type { Kind, Named, Pod, Records } from '../core/records.ts';
@@ -41,8 +42,8 @@ export interface Cluster {
 
 /** The appliance gave no usable answer. Its message is safe to show. */
 export class ApplianceFault extends Error {
-  /** `unknown`: a write may have been applied, in whole or in part. */
-  readonly kind: 'unavailable' | 'unknown' | 'busy' | 'login';
+  /** `unknown`: a write may have been applied, in whole or in part. `forbidden`: by the account or the release. */
+  readonly kind: 'unavailable' | 'unknown' | 'busy' | 'login' | 'forbidden';
 
   constructor(kind: ApplianceFault['kind'], message: string) {
     super(message);
@@ -57,9 +58,64 @@ export interface PostOptions {
   giveUp?: AbortSignal;
 }
 
+/**
+ * What the device has, as opposed to what AS3 has stored. Pools and virtual servers are named `application/name`; those
+ * outside an application are left out, as is all of Common but the folder Shared. Every method may throw an
+ * ApplianceFault, and a reply that cannot be understood is one.
+ */
+export interface DeviceReader {
+  pools(tenant: string, signal?: AbortSignal): Promise<Map<string, LiveMember[]>>;
+  virtuals(tenant: string): Promise<Set<string>>;
+  /** Undefined if the pool is not found, which a device that is restarting may say of any pool. */
+  members(tenant: string, pool: string): Promise<LiveMember[] | undefined>;
+  /** Empty if the pool is not found. */
+  memberDetails(tenant: string, pool: string): Promise<MemberDetail[]>;
+  virtualDetails(tenant: string): Promise<VirtualDetail[]>;
+  /** Changes whenever AS3 stores a declaration. Undefined if it has none. */
+  storedVersion(): Promise<string | undefined>;
+}
+
+export interface MemberRef {
+  tenant: string;
+  /** `application/pool`. */
+  pool: string;
+  /** The node's path. */
+  path: string;
+  port: number;
+}
+
+export interface MemberSettings {
+  admin?: AdminState;
+  description?: string;
+  ratio?: number;
+  priorityGroup?: number;
+  connectionLimit?: number;
+  dynamicRatio?: number;
+  rateLimit?: number;
+}
+
+/** `missing` proves little: a device has answered so and made the change. `taken`: another node has the address. */
+export type WriteOutcome = 'done' | 'exists' | 'missing' | 'taken' | 'inUse';
+
+/** Changes the running configuration outside AS3, one call each. Every method may throw an ApplianceFault. */
+export interface MemberWriter {
+  /** Creates the private node that AS3 would, at `privateNodePath(tenant, node)`. */
+  addNode(tenant: string, node: string, options?: PostOptions): Promise<WriteOutcome>;
+  addMember(member: MemberRef, settings?: MemberSettings, options?: PostOptions): Promise<WriteOutcome>;
+  setAdmin(
+    member: MemberRef,
+    state: { admin: AdminState; description?: string },
+    options?: PostOptions,
+  ): Promise<WriteOutcome>;
+  /** The node stays. */
+  deleteMember(member: MemberRef, options?: PostOptions): Promise<WriteOutcome>;
+  deleteNode(path: string, options?: PostOptions): Promise<WriteOutcome>;
+}
+
 /** Every method may throw an ApplianceFault. */
 export interface LoadBalancer {
   readonly name: string;
+  readonly device: DeviceReader;
   schemaVersion(): Promise<string>;
   /** The stored copy of every tenant, each with its `optimisticLockKey`. */
   read(): Promise<Map<string, JsonObject>>;

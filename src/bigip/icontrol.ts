@@ -1,0 +1,95 @@
+// Plain iControl REST calls: how names go into URLs, how many run at once and for how long, and what errors mean.
+import pLimit from 'p-limit';
+import type { JsonObject } from '../core/json.ts';
+import { ApplianceFault, type PostOptions } from '../engine/ports.ts';
+import { sleep } from '../util/time.ts';
+import type { HttpRequest } from './http.ts';
+import type { Reply, Session } from './session.ts';
+
+export const LTM = '/mgmt/tm/ltm';
+export const PARTITIONS = '/mgmt/tm/auth/partition';
+/** Half of the connections, so that calls which hang never keep a post waiting. */
+const AT_ONCE = 4;
+/** Most calls take milliseconds, and the slowest statistics that users report take 30 s. */
+const DEADLINE_MS = 40_000;
+
+/** An object's path as one segment of a URL. */
+export function inUrl(path: string): string {
+  return path
+    .split('/')
+    .map((name) => encodeURIComponent(name).replaceAll('~', '%7E').replaceAll('%3A', ':'))
+    .join('~');
+}
+
+/** `pool` is `application/pool`. */
+export const membersUrl = (tenant: string, pool: string): string =>
+  `${LTM}/pool/${inUrl(`/${tenant}/${pool}`)}/members`;
+
+export function says({ json }: Reply, words: string): boolean {
+  return typeof json?.message === 'string' && json.message.includes(words);
+}
+
+export const isMissing = (reply: Reply): boolean =>
+  reply.status === 404 && (says(reply, '01020036:') || says(reply, 'Object not found'));
+
+/** For a reply that is not the one asked for. It is never quoted. `doing` is such as "reading pools". */
+export function restFault(reply: Reply, doing: string): ApplianceFault {
+  const { status } = reply;
+  const fault = (kind: ApplianceFault['kind'], why: string): ApplianceFault =>
+    new ApplianceFault(kind, `${why} (HTTP ${status})`);
+  if (status === 401 || status === 403 || (status === 400 && says(reply, 'Access Denied'))) {
+    return fault('forbidden', `the account lacks the right for ${doing}`);
+  }
+  if (isMissing(reply)) return fault('unavailable', `the appliance does not find what it needs for ${doing}`);
+  if ([404, 405, 501].includes(status)) return fault('forbidden', `this release does not support ${doing}`);
+  if (status === 503 && says(reply, 'active asynchronous task')) {
+    return fault('busy', `a post or a save keeps the appliance from ${doing}`);
+  }
+  if (status === 503 || says(reply, 'mcpd')) return fault('unavailable', `the appliance is restarting while ${doing}`);
+  return fault('unknown', `unexpected reply to ${doing}`);
+}
+
+export class IControl {
+  readonly #session: Session;
+  readonly #limit = pLimit(AT_ONCE);
+
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  /** Throws an ApplianceFault at the deadline, or as soon as `giveUp` aborts. A call that is still queued is dropped. */
+  async call(
+    method: HttpRequest['method'],
+    path: string,
+    body?: JsonObject,
+    { giveUp, ...options }: PostOptions = {},
+  ): Promise<Reply> {
+    const ended = new AbortController();
+    const end = (): void => ended.abort();
+    if (giveUp?.aborted) end();
+    giveUp?.addEventListener('abort', end);
+    const over = sleep(DEADLINE_MS, ended.signal).then(() => undefined);
+    const send = (): Promise<Reply> =>
+      this.#session.request(method, path, body, { ...options, giveUp: ended.signal, mayBeForbidden: true });
+    try {
+      const turn = this.#limit(() => (ended.signal.aborted ? over : Promise.race([over, this.#confirmed(send)])));
+      const reply = await Promise.race([over, turn]);
+      if (!reply) throw new ApplianceFault('unknown', 'no reply from the appliance in time');
+      return reply;
+    } finally {
+      giveUp?.removeEventListener('abort', end);
+      end();
+    }
+  }
+
+  /** A path is unknown both to a release that lacks it and to a device that is restarting, which knows no other either. */
+  async #confirmed(send: () => Promise<Reply>): Promise<Reply> {
+    const reply = await send();
+    if (reply.status !== 404 || isMissing(reply)) return reply;
+    const other = await this.#session.request('GET', `${PARTITIONS}?$select=name`, undefined, { mayBeForbidden: true });
+    if (other.status === 404 || other.status >= 500) {
+      throw new ApplianceFault('unavailable', 'iControl REST does not answer (HTTP 404); it may be restarting');
+    }
+    return send();
+  }
+}

@@ -1,0 +1,48 @@
+// What the device says of its members and virtual servers, as plain data.
+import { isCommon } from '../common.ts';
+
+/** A disabled member still takes persistent clients; an offline one takes none. */
+export type AdminState = 'enabled' | 'disabled' | 'offline';
+
+export interface LiveMember {
+  /** The node's path on the device. */
+  path: string;
+  /** The address as `canonicalNode` writes it; undefined for FQDN and ephemeral members. */
+  node: string | undefined;
+  port: number;
+  admin: AdminState;
+  /** `none` without a monitor. The device gives no verdict on an offline member, so that is `unknown`. */
+  monitor: 'up' | 'down' | 'checking' | 'none' | 'unknown';
+  description: string | undefined;
+}
+
+export interface MemberDetail {
+  /** The node's path on the device. */
+  path: string;
+  port: number;
+  connections: number;
+  /** Safe to show. */
+  reason: string;
+}
+
+export interface VirtualDetail {
+  /** `application/name`. */
+  name: string;
+  destination: string;
+  availability: string;
+  /** Safe to show. */
+  reason: string;
+}
+
+/** An address as the device spells it: IPv6 in its shortest lower-case form, with any route domain but 0. */
+export function canonicalNode(node: string): string {
+  const [ip = '', routeDomain = '0'] = node.toLowerCase().split('%');
+  const url = `http://[${ip}]`;
+  const short = ip.includes(':') && URL.canParse(url) ? new URL(url).hostname.slice(1, -1) : ip;
+  return Number(routeDomain) ? `${short}%${Number(routeDomain)}` : short;
+}
+
+/** Where AS3 puts the node of an address that a tenant does not share. */
+export function privateNodePath(tenant: string, node: string): string {
+  return `/${tenant}${isCommon(tenant) ? '/Shared' : ''}/${canonicalNode(node)}`;
+}

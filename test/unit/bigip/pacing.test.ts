@@ -15,7 +15,8 @@ const gaps = (records) => records.slice(1).map(({ startedAt }, index) => started
 /** Starts an engine with default flags on one tenant, and returns the way to stop it. */
 function start(as3, ...edits) {
   const cluster = new ManifestCluster('hub');
-  cluster.add([team('shop'), edits], (error) => expect.unreachable(String(error)));
+  const latest = new Map([team('shop'), edits].flat(2).map((one) => [`${one.kind} ${one.metadata.name}`, one]));
+  cluster.add([...latest.values()], { file: '', onFault: (error) => expect.unreachable(String(error)) });
   const reporter = { problem: ignore, posted: ignore, event: ignore, rendered: ignore };
   const stop = new AbortController();
   void new Engine(engineOptions(DEFAULTS, ['hub']), { cluster, balancers: [as3], reporter }).run(stop.signal);

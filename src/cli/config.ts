@@ -75,6 +75,11 @@ export function readConfig(flags: AgentFlags, environment: NodeJS.ProcessEnv): C
       'say where hub ConfigMaps are read with exactly one of --namespace, --namespace-label and --all-namespaces; see hubsync --help',
     );
   }
+  return { flags, engine: engineOptions(flags, scope), ...readAccess(flags, environment) };
+}
+
+/** Where the appliances are, and how to log in. */
+export function readAccess(flags: AgentFlags, environment: NodeJS.ProcessEnv): Pick<Config, 'urls' | 'credentials'> {
   const urls = asUsage(() => applianceUrls(flags, environment));
   if (urls.length === 0) throw new UsageError('--bigip-url is required; "hubsync demo" runs without an appliance');
 
@@ -86,5 +91,5 @@ export function readConfig(flags: AgentFlags, environment: NodeJS.ProcessEnv): C
   asUsage(() => readCredentials(credentials));
   const caFile = flags['bigip-ca-file'];
   if (caFile) asUsage(() => new X509Certificate(readFileSync(caFile)), '--bigip-ca-file must be a PEM certificate: ');
-  return { flags, engine: engineOptions(flags, scope), urls, credentials };
+  return { urls, credentials };
 }

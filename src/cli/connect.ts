@@ -14,7 +14,7 @@ import { KubeCredentials } from '../kube/credentials.ts';
 import { Reflector } from '../kube/reflector.ts';
 import type { Metrics } from '../ops/metrics.ts';
 import { messageOf } from '../util/text.ts';
-import { asUsage, type AgentFlags, type Config } from './config.ts';
+import { asUsage, type Config } from './config.ts';
 
 export type KubeLogin = Pick<KubeCredentials, 'access' | 'invalidate' | 'namespace'>;
 
@@ -31,10 +31,11 @@ export function kubeLogin({ flags }: Config): KubeLogin {
   return asUsage(() => new KubeCredentials(flags.kubeconfig, flags['running-in-cluster']));
 }
 
+/** Gives the values of the ConfigMap of `--trusted-certs-cfgmap`. */
+type TrustedCerts = () => Promise<string[]>;
+
 /** A file alone is all that is trusted; a ConfigMap adds to the system's authorities, as in CIS. */
-function authoritiesFor(flags: AgentFlags, reflector: Reflector, signal: AbortSignal): Trust['authorities'] {
-  const [file, id] = [flags['bigip-ca-file'], flags['trusted-certs-cfgmap']];
-  const configMap = id && watchConfigMapValues(reflector, id, signal);
+function authoritiesFor(file: string | undefined, configMap: TrustedCerts | undefined): Trust['authorities'] {
   const unreadable = (error: unknown): never => {
     throw new ApplianceFault('unavailable', `--trusted-certs-cfgmap cannot be read: ${messageOf(error)}`);
   };
@@ -46,11 +47,25 @@ function authoritiesFor(flags: AgentFlags, reflector: Reflector, signal: AbortSi
   ];
 }
 
-export function connect(
-  { flags, urls, credentials }: Config,
-  login: KubeLogin,
-  ops?: { metrics: Metrics; log: Logger },
-): Clients {
+export function connectAppliances(
+  { flags, urls, credentials }: Omit<Config, 'engine'>,
+  configMap?: TrustedCerts,
+): Pick<Clients, 'balancers' | 'close'> {
+  const authorities = authoritiesFor(flags['bigip-ca-file'], configMap);
+  const trust = { insecure: flags.insecure, fingerprints: flags['bigip-cert-sha256'], authorities };
+  const sessions = new Map(
+    urls.map((url) => [url.host, new Session(httpsSender(url, trust), () => readCredentials(credentials))]),
+  );
+  return {
+    balancers: [...sessions].map(([name, session]) => new As3(name, session)),
+    close: async () => {
+      await Promise.all([...sessions.values()].map((session) => session.close()));
+    },
+  };
+}
+
+export function connect(config: Config, login: KubeLogin, ops?: { metrics: Metrics; log: Logger }): Clients {
+  const { flags } = config;
   const api = new HttpApi(login, {
     http2: flags['kube-http2'],
     onProtocol: (http2) => {
@@ -66,20 +81,17 @@ export function connect(
   const cluster = new KubeCluster(api, reflector, flags['endpoint-source']);
 
   const closed = new AbortController();
-  const authorities = authoritiesFor(flags, reflector, closed.signal);
-  const trust = { insecure: flags.insecure, fingerprints: flags['bigip-cert-sha256'], authorities };
-  const sessions = new Map(
-    urls.map((url) => [url.host, new Session(httpsSender(url, trust), () => readCredentials(credentials))]),
-  );
+  const id = flags['trusted-certs-cfgmap'];
+  const appliances = connectAppliances(config, id ? watchConfigMapValues(reflector, id, closed.signal) : undefined);
   return {
     api,
     reflector,
     cluster,
-    balancers: [...sessions].map(([name, session]) => new As3(name, session)),
+    balancers: appliances.balancers,
     close: async () => {
       closed.abort();
       api.close();
-      await Promise.all([...sessions.values()].map((session) => session.close()));
+      await appliances.close();
     },
   };
 }

@@ -3,15 +3,20 @@ import { MEMBER_TYPES } from '../core/resolve/targets.ts';
 import { defaulted, optional, repeated, toggle } from './flag-table.ts';
 import * as parse from './values.ts';
 
-const APPLIANCE_FLAGS = {
+/** All the appliance's flags that need no cluster. */
+export const CHECK_FLAGS = {
   'bigip-url': repeated('address', 'the appliance: host, host:port or https://host', parse.parseApplianceUrl),
   'credentials-directory': optional('dir', 'holds the files username, password and optionally url', parse.parseText),
   'bigip-username': optional('name', 'prefer the directory or BIGIP_USERNAME', parse.parseText),
   'bigip-password': optional('text', 'prefer the directory or BIGIP_PASSWORD', parse.parseText),
   'bigip-ca-file': optional('file', "PEM authorities for the appliance's certificate", parse.parseText),
-  'trusted-certs-cfgmap': optional('ns/name', 'a ConfigMap with such authorities', parse.parseObjectId),
   'bigip-cert-sha256': repeated('hex', 'trust only the certificate with this fingerprint', parse.parseFingerprint),
   insecure: toggle("do not verify the appliance's certificate"),
+};
+
+const APPLIANCE_FLAGS = {
+  ...CHECK_FLAGS,
+  'trusted-certs-cfgmap': optional('ns/name', 'a ConfigMap with PEM authorities for it', parse.parseObjectId),
 };
 
 const CLUSTER_FLAGS = {

@@ -5,7 +5,15 @@ import { messageOf } from '../util/text.ts';
 import { CIS_FLAGS } from './cis-flags.ts';
 import type { AgentFlags } from './config.ts';
 import { addFlags, expandToggles, readFlags, type Flags } from './flag-table.ts';
-import { AGENT_FLAG_GROUPS, AGENT_FLAGS, DIFF_FLAGS, RENDER_FLAGS, SIMULATE_FLAGS, STATUS_FLAGS } from './flags.ts';
+import {
+  AGENT_FLAG_GROUPS,
+  AGENT_FLAGS,
+  CHECK_FLAGS,
+  DIFF_FLAGS,
+  RENDER_FLAGS,
+  SIMULATE_FLAGS,
+  STATUS_FLAGS,
+} from './flags.ts';
 import { keepHeapSmall } from './heap.ts';
 import { print } from './output.ts';
 import { UsageError } from './values.ts';
@@ -17,10 +25,11 @@ Examples:
   hubsync demo                  see it work, with nothing but Node
   hubsync render manifests/     check templates without a cluster
   hubsync status shop           see why a pool is empty
+  hubsync check --bigip-url=bigip.example.com --credentials-directory=/etc/bigip
   hubsync --namespace=hub --bigip-url=bigip.example.com --credentials-directory=/etc/bigip
   hubsync diff --namespace=hub --bigip-url=bigip.example.com --credentials-directory=/etc/bigip`;
 
-/** A reader that has seen enough, such as `head`, closes the pipe. That ends a command, but never the agent. */
+/** A reader that has seen enough, such as `head`, closes the pipe. That ends a command that has nothing to clean up. */
 function endQuietly(): void {
   process.exit();
 }
@@ -57,6 +66,13 @@ function buildProgram(finish: (code: number) => void): Command {
     return command;
   };
 
+  action(
+    subcommand('check', 'try an appliance in a scratch tenant, without a cluster', CHECK_FLAGS),
+    async (command) => {
+      process.stdout.off('error', endQuietly);
+      return (await import('./check.ts')).check(readFlags(command, CHECK_FLAGS));
+    },
+  );
   action(
     subcommand(
       'render <path...>',

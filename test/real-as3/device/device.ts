@@ -50,6 +50,11 @@ export class Device {
     };
   }
 
+  /** Whether AS3 has started the script that is held back. */
+  get holdsScript() {
+    return this.#held?.id !== undefined;
+  }
+
   /** Takes `{ method, path, headers, body }` and gives `{ status, body }`, both bodies as text. */
   handle(request) {
     try {

@@ -6,7 +6,7 @@ import { measureLatency } from './latency.ts';
 import { connectionsTo, cpuMs, peakMiB } from './proc.ts';
 import { median, timed } from './sampling.ts';
 
-const SLOW = { requestMs: 1000, tenantMs: 1000, saveMs: 2000 };
+const SLOW = { requestMs: 1000, tenantMs: 1000, saveMs: 2000, restBusy: 'never' };
 const COLD_STARTS = 3;
 /** A start that takes longer is measured once. */
 const REPEAT_BELOW_MS = 5000;

@@ -48,9 +48,9 @@ readinessGate:
 sync:
   # Marks this install's tenants on the appliance. Default: the UID of the kube-system namespace.
   ownerId: ''
-  # How long a tenant that is no longer declared stays on the appliance.
+  # How long a tenant that is no longer declared, or the members of a deleted Service, stay on the appliance.
   deleteDelaySeconds: null
-  # If more tenants than this, and over half of all, vanish together, their deletion is held.
+  # If more tenants than this vanish together, their deletion is held.
   maxDeletions: null
   # How often the appliance is compared with what it confirmed.
   verifyIntervalSeconds: null

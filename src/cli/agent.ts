@@ -4,6 +4,7 @@ import { once, setMaxListeners } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
 import { refTo } from '../core/problem.ts';
+import { parseId } from '../core/records.ts';
 import { Engine } from '../engine/engine.ts';
 import { problemFrom } from '../kube/api.ts';
 import { EventWriter } from '../kube/events.ts';
@@ -45,7 +46,8 @@ export async function runAgent(config: Config, login: KubeLogin, log: Log, stop:
     isLeader,
     findConfigMap: (id) => {
       const source = engine.hub.catalog.get(id);
-      return source && refTo('ConfigMap', source.configMap);
+      // A held deletion has no ConfigMap any more. Its Event still shows among those of the namespace.
+      return refTo('ConfigMap', source?.configMap ?? { ...parseId(id), uid: '' });
     },
     onFailure: (error) => {
       const { message } = problemFrom(error, 'create and patch on events');

@@ -49,13 +49,13 @@ export const TEMPLATE_FLAGS = {
 
 const SYNC_FLAGS = {
   'owner-id': optional('text', 'marks tenants as ours (default: the UID of kube-system)', parse.parseText),
-  'delete-delay': defaulted('seconds', 'wait before deleting an undeclared tenant', parse.parseSeconds, '10'),
-  'max-deletions': defaulted(
-    'count',
-    'hold deletions when more, and over half, vanish together',
-    parse.integerUpTo(1e6),
-    '5',
+  'delete-delay': defaulted(
+    'seconds',
+    'wait before deleting an undeclared tenant, or the members of a deleted Service',
+    parse.parseSeconds,
+    '10',
   ),
+  'max-deletions': defaulted('count', 'hold deletions when more tenants vanish together', parse.integerUpTo(1e6), '5'),
   'verify-interval': defaulted(
     'seconds',
     "compare with the appliance's stored copy; 0 is never",

@@ -72,10 +72,12 @@ function formatAppliance({ appliance, up, tenants }: ApplianceStatus): string[] 
     ];
   };
   const pools = tenants.flatMap(({ tenant, pools, delivered }) =>
-    pools.map(({ pool, services, members, empty }) => [
+    pools.map(({ pool, services, members, wanted, empty }) => [
       `/${tenant}/${pool}`,
       services.join(', ') || '-',
-      empty ? `0  ${empty.reason}: ${empty.message}` : `${members}${delivered ? '' : ' wanted, not delivered'}`,
+      empty
+        ? `${members}  ${empty.reason}: ${empty.message}`
+        : `${members}${delivered ? '' : ` (${wanted} wanted, not delivered)`}`,
     ]),
   );
   return [

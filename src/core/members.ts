@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { canonical } from './digest.ts';
 import { isObject, listOf, type Json, type JsonObject } from './json.ts';
+import { shortestForm } from './records.ts';
 import { isRewritten } from './secrets.ts';
 import { poolsOf } from './template/template.ts';
 
@@ -60,10 +61,19 @@ function isEnabled(entry: JsonObject): boolean {
   return (entry.adminState ?? 'enable') === 'enable';
 }
 
-/** How many members of these entries take new connections. An entry whose addresses AS3 finds itself counts as one. */
+/** An entry whose addresses AS3 finds itself counts as one. */
+export function countMembers(entries: JsonObject[]): number {
+  return entries.reduce((sum, entry) => sum + (itemsOf(entry).length || Number(entry.enable !== false)), 0);
+}
+
+/** How many members of these entries take new connections. */
 export function countEnabled(entries: JsonObject[]): number {
-  const size = (entry: JsonObject): number => itemsOf(entry).length || Number(entry.enable !== false);
-  return entries.filter(isEnabled).reduce((sum, entry) => sum + size(entry), 0);
+  return countMembers(entries.filter(isEnabled));
+}
+
+/** An entry's addresses, listed or named, as Kubernetes would write them. */
+export function addressesOf({ serverAddresses, servers }: JsonObject): string[] {
+  return [...listOf(serverAddresses), ...listOf(servers)].map((item) => shortestForm(nodeOf(item, 0)));
 }
 
 export function membersOf(pool: string, entries: JsonObject[], tenant: JsonObject | undefined): Map<string, Member> {

@@ -11,7 +11,9 @@ export const REASONS = [
   'TemplateLost',
   'TenantConflict',
   'OwnedElsewhere',
+  'OutOfScope',
   'AdoptionHeld',
+  'FlagsHeld',
   'EditHeld',
   'DeletionHeld',
   'AddressConflict',
@@ -20,7 +22,12 @@ export const REASONS = [
   'NoNodes',
   'NoNodePort',
   'NoPortMatch',
+  'ExternalName',
+  'MemberSkipped',
+  'MembersKept',
+  'NodesUnknown',
   'NotSynced',
+  'ServiceRelabelled',
   'ServiceClash',
   'NoSuchPool',
   'EndpointsTruncated',
@@ -37,7 +44,7 @@ export type Reason = (typeof REASONS)[number];
 
 /** Whether a slot has no Service to be filled from, as opposed to a Service without pods. */
 export function isUnresolved(reason: Reason): boolean {
-  return reason === 'NoService' || reason === 'NoPortMatch' || reason === 'NoNodePort';
+  return ['NoService', 'NoPortMatch', 'NoNodePort', 'ExternalName'].includes(reason);
 }
 
 export interface ObjectRef extends Named {
@@ -57,6 +64,9 @@ export interface Problem {
   /** The Service or Pod whose owners should hear of it too. */
   cause?: ObjectRef | undefined;
 }
+
+/** A problem, before it is known whose it is. */
+export type Note = Pick<Problem, 'reason' | 'message' | 'cause'>;
 
 export function refTo(kind: ObjectRef['kind'], { namespace, name, uid }: Named & { uid: string }): ObjectRef {
   return { kind, namespace, name, uid };

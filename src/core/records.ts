@@ -23,6 +23,11 @@ export interface Named {
   name: string;
 }
 
+export interface Departing {
+  /** Set on the record of an object that was deleted at this time, and is remembered in case it comes back. */
+  departedAt?: number;
+}
+
 interface Dated extends Named {
   uid: string;
   /** RFC 3339 in UTC, so it sorts as text. */
@@ -37,7 +42,8 @@ export interface ConfigMap extends Dated {
   tenantIsNamespace: boolean;
   namespaces: string | undefined;
   disableMembers: string | undefined;
-  adopt: boolean;
+  /** "true", or the id of the agent that is to take its tenants over. */
+  adopt: string | undefined;
   /** `${…}` in the template is meant literally. */
   allowPlaceholders: true | undefined;
   /** What it has that looks meant for hubsync and has no effect, as messages. */
@@ -52,7 +58,7 @@ export interface ServicePort {
   nodePort: number | undefined;
 }
 
-export interface Service extends Dated {
+export interface Service extends Dated, Departing {
   tenant: string | undefined;
   app: string | undefined;
   pool: string | undefined;
@@ -63,6 +69,7 @@ export interface Service extends Dated {
   family: string | undefined;
   localTraffic: boolean;
   nodePortLocal: boolean;
+  isExternalName: boolean;
   /** As on a ConfigMap. */
   ignored: string[] | undefined;
 }
@@ -83,16 +90,21 @@ export interface EndpointGroup {
   endpoints: Endpoint[];
 }
 
-export interface Endpoints extends Named {
+export interface Endpoints extends Named, Departing {
   service: string;
   groups: EndpointGroup[];
   /** v1 Endpoints hold at most 1,000 addresses. */
   truncated: boolean;
+  /** How many endpoints were left out, as their addresses are not ones that the appliance would take. */
+  malformed: number;
 }
 
 export interface Pod extends Named {
   uid: string;
   addresses: string[];
+  hostNetwork: boolean;
+  /** `presumed`: its kubelet last called it ready, and the control plane has overruled that as its node went silent. */
+  readiness: 'ready' | 'presumed' | 'unready';
   deployment: string | undefined;
   /** Lists our readiness gate, and nothing but that gate keeps it from being ready. */
   joinable: boolean;
@@ -105,8 +117,12 @@ export interface Pod extends Named {
   nodePortLocal: { podPort: number; nodeIP: string; nodePort: number; protocol: string }[] | undefined;
 }
 
-/** Only Ready nodes are kept. */
 export interface Node extends Named {
+  /** `Unknown`: it has stopped reporting. */
+  status: 'Ready' | 'NotReady' | 'Unknown';
+  /** Kubernetes' own service controller would leave it out of a load balancer. */
+  excluded: boolean;
+  /** Only its well-formed addresses. */
   internal: string[];
   external: string[];
 }
@@ -141,6 +157,11 @@ export function selects(service: Service, pod: Pod): boolean {
 
 export function familyOf(address: string): string {
   return address.includes(':') ? 'IPv6' : 'IPv4';
+}
+
+/** An IPv6 address can be written in many ways, and the device knows it by this one. Any other text stays as it is. */
+export function shortestForm(address: string): string {
+  return (address.includes(':') && URL.parse(`http://[${address}]`)?.hostname.slice(1, -1)) || address;
 }
 
 export function isNamespaceName(name: string): boolean {

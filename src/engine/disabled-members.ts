@@ -2,7 +2,8 @@
 import type { MemberOptions } from '../core/resolve/targets.ts';
 import { checkDisabled } from '../core/template/disabled-members.ts';
 import type { Source } from '../core/template/read/source.ts';
-import type { Listers, Subscriber } from './informers/listers.ts';
+import type { Listers } from './informers/listers.ts';
+import type { Subscriber } from './informers/topic-index.ts';
 import type { ProblemBoard } from './problems.ts';
 
 /** A check reads every pod of the ConfigMap's pools, so under churn it runs no more often than this. */
@@ -60,7 +61,7 @@ export class DisabledMembers {
     const { source, real } = checked;
     const { value, freshness } = this.#listers.track(checked, (observe) =>
       observe((view) => source && checkDisabled(source, { view, memberType: this.#memberType, real })),
-    );
+    ).value;
     if (freshness !== 'fresh') return;
     this.#problems.set(checked, value?.problems ?? []);
     if (value) checked.real = value.real;

@@ -16,7 +16,6 @@ import { ReadinessGate } from './readiness-gate.ts';
 import { applianceStatus, isUp } from './status.ts';
 
 export interface EngineOptions extends HubOptions, MemberOptions, DeletionOptions, ControllerOptions {
-  nodeSelector: string | undefined;
   /** How long a silent appliance holds up the readiness gate while another answers. */
   gateTimeoutMs: number;
 }
@@ -61,7 +60,7 @@ export class Engine {
     }));
     const gateWakeUp = new Signal();
     const wakeGate = (): void => gateWakeUp.notify();
-    const listers = new Listers(informers, options.nodeSelector, wakeGate);
+    const listers = new Listers(informers, options.deleteDelayMs, wakeGate);
     this.#disabledMembers = new DisabledMembers(listers, problems, options);
     const context = { hub, listers, problems, reporter, options, cluster, leadership };
     this.#controllers = balancers.map((balancer) => new Controller(balancer, context, wakeGate));

@@ -44,7 +44,7 @@ export interface GateContext {
   problems: ProblemBoard;
   cluster: Cluster;
   leadership: Leadership;
-  options: { gateTimeoutMs: number };
+  options: { readinessGate: boolean; gateTimeoutMs: number };
 }
 
 export class ReadinessGate {
@@ -61,7 +61,7 @@ export class ReadinessGate {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    while (!signal.aborted) {
+    while (this.#context.options.readinessGate && !signal.aborted) {
       const startedAt = performance.now();
       this.#pass();
       // However many pods wait, judging them takes at most a fifth of the time.
@@ -100,7 +100,7 @@ export class ReadinessGate {
   #judge(namespace: string): (pod: Pod) => Verdict {
     const { listers, hub } = this.#context;
     if (!listers.isCurrent(namespace)) return () => ({ waitingFor: "the namespace's Services and endpoints to sync" });
-    const tenants = [...new Set([...listers.podSubscribers(namespace)].map(({ tenant }) => tenant))];
+    const tenants = listers.tenantsWithPodsIn(namespace);
     const appliances = this.#answering(this.#appliances);
     const judges = appliances.map((appliance) => {
       const known = appliance.gateTenants(
@@ -118,7 +118,7 @@ export class ReadinessGate {
       const verdicts = judges.map((judge) => judge(pod));
       const waiting = verdicts.find((each) => typeof each !== 'string');
       // Where an appliance has no pool for the pod, an unread ConfigMap may yet declare one.
-      if (!waiting && verdicts.includes('unused') && hub.missing().length > 0) return { waitingFor: 'the hub to sync' };
+      if (!waiting && verdicts.includes('unused') && !hub.isComplete()) return { waitingFor: 'the hub to sync' };
       return waiting ?? (verdicts.includes('confirmed') ? 'confirmed' : 'unused');
     };
   }

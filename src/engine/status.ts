@@ -1,8 +1,11 @@
 // One appliance as `/status` and the metrics show it.
+import { countMembers } from '../core/members.ts';
 import { subjectOf } from '../core/plan/plan.ts';
 import { rejectionOf } from '../core/plan/tenant-state.ts';
+import { poolsOf } from '../core/template/template.ts';
 import { compareText } from '../util/text.ts';
 import type { Controller } from './appliance/controller.ts';
+import type { Observed } from './appliance/observed.ts';
 import type { Planned, Reconciler } from './appliance/reconciler.ts';
 import type { ApplianceStatus, TenantStatus } from './ports.ts';
 
@@ -12,14 +15,13 @@ export function isUp({ phase }: Controller): boolean {
 
 export function applianceStatus(controller: Controller, leader: boolean): ApplianceStatus {
   const { name, reconciler } = controller;
-  const hasSynced = reconciler.knowledge.observed.hasSynced();
   return {
     appliance: name,
     up: isUp(controller),
     oldestUndeliveredSeconds: leader ? Math.round(oldestUndeliveredMs(reconciler)) / 1000 : 0,
     tenants: reconciler
       .all()
-      .map((planned) => tenantStatus(planned, hasSynced))
+      .map((planned) => tenantStatus(planned, reconciler.knowledge.observed))
       .sort((a, b) => compareText(a.tenant, b.tenant)),
   };
 }
@@ -34,14 +36,19 @@ function oldestUndeliveredMs(reconciler: Reconciler): number {
     .reduce((oldest, { since }) => Math.max(oldest, now - since), 0);
 }
 
-function tenantStatus({ tenant, plan, source, lastPost }: Planned, applianceRead: boolean): TenantStatus {
+function tenantStatus({ tenant, plan, source, lastPost }: Planned, observed: Observed): TenantStatus {
+  const stored = poolsOf(observed.get(tenant)?.body);
   return {
     tenant,
-    state: plan.state === 'pending' && !applianceRead ? 'waiting' : plan.state,
+    state: plan.state === 'pending' && !observed.hasSynced() ? 'waiting' : plan.state,
     source,
     namespaces: plan.rendered?.template.settings.lookup,
     lastPost: lastPost === undefined ? undefined : new Date(lastPost).toISOString(),
-    pools: plan.rendered?.pools ?? [],
+    pools: (plan.rendered?.pools ?? []).map((report) => ({
+      ...report,
+      members: countMembers(stored.get(report.pool) ?? []),
+      wanted: report.members,
+    })),
     delivered: plan.delivered ?? false,
     problems: plan.problems,
   };

@@ -32,7 +32,9 @@ export class KubeCluster implements Cluster {
       if (typeof uid !== 'string') throw new Error('the namespace kube-system has no UID');
       return uid;
     } catch (error) {
-      return problemFrom(error, 'get on the namespace kube-system, or pass --owner-id');
+      const problem = problemFrom(error, 'get on the namespace kube-system, or pass --owner-id');
+      // Every cluster has that namespace, so a 404 comes from a front that hides it.
+      return statusOf(error) === 404 ? { ...problem, reason: 'Forbidden' } : problem;
     }
   }
 

@@ -15,6 +15,7 @@ import {
   familyOf,
   GATE_CONDITION,
   LABELS,
+  shortestForm,
   type ConfigMap,
   type Endpoint,
   type EndpointGroup,
@@ -82,7 +83,7 @@ function toConfigMap({ metadata = {}, data, binaryData }: V1ConfigMap): ConfigMa
     tenantIsNamespace: labels?.isTenantNameServiceNamespace === 'true',
     namespaces: annotations?.[ANNOTATIONS.namespaces],
     disableMembers: annotations?.[ANNOTATIONS.disableMembers],
-    adopt: annotations?.[ANNOTATIONS.adopt] === 'true',
+    adopt: annotations?.[ANNOTATIONS.adopt],
     allowPlaceholders: annotations?.[ANNOTATIONS.allowPlaceholders] === 'true' || undefined,
     ignored: ignoredOnConfigMap(metadata, Object.keys(data ?? {}), Object.keys(binaryData ?? {})),
   };
@@ -113,6 +114,7 @@ function toService({ metadata = {}, spec }: V1Service): Service | undefined {
     family: spec?.ipFamilies?.[0],
     localTraffic: spec?.externalTrafficPolicy === 'Local',
     nodePortLocal: annotations?.['nodeportlocal.antrea.io/enabled'] === 'true',
+    isExternalName: spec?.type === 'ExternalName',
     ignored: ignoredOnService(metadata),
   };
 }
@@ -131,6 +133,12 @@ function toGroup(
   };
 }
 
+/** An IP address as the appliance writes it, or undefined. Anything else in a post would fail the whole tenant. */
+function addressOf(text: unknown): string | undefined {
+  if (typeof text !== 'string' || text.includes('%')) return undefined;
+  return isIP(text) === 0 ? undefined : shortestForm(text);
+}
+
 function podOf(target: { kind?: string; name?: string } | undefined): string | undefined {
   return target?.kind === 'Pod' ? target.name : undefined;
 }
@@ -138,26 +146,29 @@ function podOf(target: { kind?: string; name?: string } | undefined): string | u
 function fromSlice({ metadata = {}, addressType, ports, endpoints: listed }: V1EndpointSlice): Endpoints | undefined {
   const { namespace = '', name = '', labels } = metadata;
   const service = labels?.['kubernetes.io/service-name'];
-  if (!service || addressType === 'FQDN') return undefined;
+  if (!service) return undefined;
   // The server sends null for a slice without endpoints.
-  const endpoints = ((listed as typeof listed | null) ?? []).flatMap(
-    ({ addresses: [address], conditions, nodeName, targetRef }) => {
-      if (!address) return [];
-      const ready = conditions?.ready ?? true;
-      const [serving, terminating] = [conditions?.serving ?? ready, conditions?.terminating ?? false];
-      return [{ address, ready, serving, terminating, node: nodeName, pod: podOf(targetRef) }];
-    },
-  );
-  return { namespace, name, service, groups: [toGroup(addressType, ports, endpoints)], truncated: false };
+  const all = (listed as typeof listed | null) ?? [];
+  const endpoints = all.flatMap(({ addresses, conditions, nodeName, targetRef }) => {
+    const address = addressOf(addresses[0]);
+    if (!address) return [];
+    const ready = conditions?.ready ?? true;
+    const [serving, terminating] = [conditions?.serving ?? ready, conditions?.terminating ?? false];
+    return [{ address, ready, serving, terminating, node: nodeName, pod: podOf(targetRef) }];
+  });
+  const groups = [toGroup(addressType, ports, endpoints)];
+  return { namespace, name, service, groups, truncated: false, malformed: all.length - endpoints.length };
 }
 
 function fromEndpoints({ metadata = {}, subsets }: V1Endpoints): Endpoints {
   const { namespace = '', name = '', annotations } = metadata;
+  let malformed = 0;
   const groups = (subsets ?? []).flatMap(({ addresses, notReadyAddresses, ports }) => {
     const endpoints = [addresses, notReadyAddresses].flatMap((list) =>
-      (list ?? []).map(({ ip, nodeName, targetRef }) => {
-        const ready = list === addresses;
-        return { address: ip, ready, serving: ready, terminating: false, node: nodeName, pod: podOf(targetRef) };
+      (list ?? []).flatMap(({ ip, nodeName: node, targetRef }) => {
+        const [address, ready] = [addressOf(ip), list === addresses];
+        malformed += Number(!address);
+        return address ? { address, ready, serving: ready, terminating: false, node, pod: podOf(targetRef) } : [];
       }),
     );
     const families = new Set(endpoints.map(({ address }) => familyOf(address)));
@@ -170,16 +181,22 @@ function fromEndpoints({ metadata = {}, subsets }: V1Endpoints): Endpoints {
     );
   });
   const truncated = annotations?.['endpoints.kubernetes.io/over-capacity'] === 'truncated';
-  return { namespace, name, service: name, groups: groups.slice(), truncated };
+  return { namespace, name, service: name, groups: groups.slice(), truncated, malformed };
 }
 
-function toNode({ metadata, status }: V1Node): Node | undefined {
-  if (!status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True')) return undefined;
+function toNode({ metadata = {}, spec, status }: V1Node): Node {
+  const ready = status?.conditions?.find(({ type }) => type === 'Ready')?.status;
   const addresses = (type: string): string[] =>
-    (status.addresses ?? []).filter((each) => each.type === type).map(({ address }) => address);
+    (status?.addresses ?? []).flatMap((each) => (each.type === type && addressOf(each.address)) || []);
+  // The service controller reads the label as a Go boolean, and takes anything that is not one for true.
+  const label = metadata.labels?.['node.kubernetes.io/exclude-from-external-load-balancers'];
+  const labelled = label !== undefined && !/^(0|f|F|false|False|FALSE)$/.test(label);
+  const scaledDown = spec?.taints?.some(({ key }) => key === 'ToBeDeletedByClusterAutoscaler') ?? false;
   return {
     namespace: '',
-    name: metadata?.name ?? '',
+    name: metadata.name ?? '',
+    status: ready === 'True' ? 'Ready' : ready === 'Unknown' ? 'Unknown' : 'NotReady',
+    excluded: labelled || scaledDown || Boolean(metadata.deletionTimestamp),
     internal: addresses('InternalIP'),
     external: addresses('ExternalIP'),
   };
@@ -207,7 +224,9 @@ function toPod({ metadata = {}, spec, status }: V1Pod): Pod | undefined {
     namespace,
     name,
     uid,
-    addresses: status.podIPs?.map(({ ip }) => ip) ?? [status.podIP],
+    addresses: (status.podIPs?.map(({ ip }) => ip) ?? [status.podIP]).flatMap((ip) => addressOf(ip) ?? []),
+    hostNetwork: spec?.hostNetwork ?? false,
+    readiness: isTrue('Ready') ? 'ready' : ['ContainersReady', ...gates].every(isTrue) ? 'presumed' : 'unready',
     deployment: replicaSet?.name.slice(0, -suffix.length),
     joinable,
     gated,
@@ -222,10 +241,11 @@ function readNodePortLocal(annotation: string | undefined): Pod['nodePortLocal']
   if (annotation === undefined) return undefined;
   return listOf(parseObject(`{"list":${annotation}}`)?.list)
     .filter(isObject)
-    .flatMap(({ podPort, nodeIP, nodePort, protocol }) => {
+    .flatMap(({ podPort, nodeIP: written, nodePort, protocol }) => {
+      const nodeIP = addressOf(written);
       const isPort = (port: unknown): port is number =>
         Number.isInteger(port) && Number(port) > 0 && Number(port) < 65536;
-      if (!isPort(podPort) || !isPort(nodePort) || typeof nodeIP !== 'string' || !isIP(nodeIP)) return [];
+      if (!isPort(podPort) || !isPort(nodePort) || !nodeIP) return [];
       return [{ podPort, nodeIP, nodePort, protocol: typeof protocol === 'string' ? protocol.toUpperCase() : 'TCP' }];
     });
 }

@@ -287,3 +287,52 @@ it('a slow save holds up no member', async () => {
   expect([site.appliance.saves > saves + 1, site.reasons()]).toEqual([true, []]);
   expect(site.longestWait('pod')).toBeLessThan(15);
 });
+
+describe('a tenant whose trouble is elsewhere goes on following its pods', () => {
+  const failOnDevice = (site, names) => {
+    for (const name of names) {
+      site.appliance.inject({ name: 'tenant-failed', tenant: name }, ALWAYS);
+      site.replacePod(name, 'failing');
+    }
+  };
+
+  it.each([
+    ['in a refused edit', (site) => site.put(withPool('team9', { monitors: [{ bigip: '/Common/typo' }] }))],
+    ['in a refused node', (site) => site.put(endpointSlice('team9', 'web', ['10.0.0.0'], { name: 'more' }))],
+  ])('%s, whose retry waits behind five failing tenants', async (_, spoil) => {
+    const site = await startSite(teams(10));
+    site.appliance.missingObjects.add('/Common/typo');
+    site.appliance.addHandMade('hand', { pools: { theirs: ['10.0.0.0:80'] } });
+    spoil(site);
+    await wait(10 * MINUTE);
+    failOnDevice(site, teams(5));
+    site.churn(['team9'], 20_000);
+    await wait(20 * MINUTE);
+    expect(site.problemsOf('team9')).toHaveLength(1);
+    expect(site.longestWait('pod')).toBeLessThan(10);
+  });
+
+  it('in the past, beside newer failures', async () => {
+    const site = await startSite(teams(10));
+    failOnDevice(site, ['team9']);
+    await wait(60 * MINUTE);
+    site.appliance.clearFaults();
+    failOnDevice(site, teams(3));
+    site.replacePod('team9');
+    await wait(10 * MINUTE);
+    expect(site.longestWait('pod')).toBeLessThan(90);
+  });
+
+  it('in one slow spell of the whole appliance', async () => {
+    const site = await startSite(teams(30));
+    site.appliance.options.tenantMs = 12_000;
+    for (const name of teams(9)) site.replacePod(name, 'slow');
+    site.churn(['team20'], 5000, 'other');
+    await wait(100_000);
+    site.appliance.options.tenantMs = 1000;
+    await wait(30_000);
+    for (const name of teams(9)) site.replacePod(name);
+    await wait(2 * MINUTE);
+    expect(site.longestWait('pod')).toBeLessThan(45);
+  });
+});

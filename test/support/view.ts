@@ -63,6 +63,13 @@ export function viewOf(manifests) {
     podsOf: (namespace, name) => all(['Pod'], namespace).filter(({ deployment }) => deployment === name),
     terminatingPods: (namespace) => all(['Pod'], namespace).filter(({ terminating }) => terminating),
     nodes: () => all(['Node']),
+    service: ({ namespace, name }) => all(['Service'], namespace).find((each) => each.name === name),
+    node: (name) => all(['Node']).find((each) => each.name === name),
+    controlPlane: () => 'connected',
+    departedService: () => undefined,
+    departedEndpoints: () => [],
+    justSynced: () => false,
+    mayRead: () => true,
     watch() {},
   };
 }

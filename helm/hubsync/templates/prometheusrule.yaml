@@ -59,7 +59,7 @@ spec:
             summary: {{ `Posts to {{ $labels.appliance }} keep failing.` }}
             description: The log has the outcome of each post.
         - alert: HubsyncTenantsStuck
-          expr: max by (namespace, service, appliance, state) (hubsync_tenants{ {{- $ours }},state=~"waiting|held|rejected|invalid"} {{ $onLeader }}) > 0
+          expr: max by (namespace, service, appliance, state) (hubsync_tenants{ {{- $ours }},state=~"degraded|waiting|held|rejected|invalid"} {{ $onLeader }}) > 0
           for: 10m
           labels:
             severity: warning

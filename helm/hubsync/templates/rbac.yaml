@@ -22,13 +22,14 @@
 {{- if $v.readinessGate.enabled }}
   {{- $grants = append $grants (dict "in" $referenced "resource" "pods/status" "verbs" (list "patch")) }}
 {{- end }}
-{{- if has $v.members.type (list "auto" "nodeport") }}
+{{- /* Pools of pods need nodes only to tell a cut-off control plane, which is no reason for a ClusterRole of its own. */}}
+{{- if or (has $v.members.type (list "auto" "nodeport")) (ne $v.rbac.scope "namespaced") }}
   {{- $grants = append $grants (dict "in" $cluster "resource" "nodes" "verbs" $watch) }}
 {{- end }}
 {{- if $v.hub.namespaceLabel }}
   {{- $grants = append $grants (dict "in" $cluster "resource" "namespaces" "verbs" $watch) }}
 {{- end }}
-{{- if not $v.sync.ownerId }}
+{{- if or (not $v.sync.ownerId) (ne $v.rbac.scope "namespaced") }}
   {{- $grants = append $grants (dict "in" $cluster "resource" "namespaces" "name" "kube-system" "verbs" (list "get")) }}
 {{- end }}
 {{- with $v.hub.overrideConfigMap }}

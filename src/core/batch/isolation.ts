@@ -19,7 +19,7 @@ export interface Signs {
  */
 export function isolationOf(state: TenantState, action: Action, { slow, likelyRefused, awaited }: Signs): Isolation {
   const alone = awaited || editsCommon(action);
-  if (state.group !== undefined) return { kind: 'suspect', group: state.group, alone };
+  if (state.group !== undefined && !likelyRefused) return { kind: 'suspect', group: state.group, alone };
   const keyRefusals = Math.max((state.lockKeyRefused?.count ?? 0) - 1, 0);
   const failures = (rejectionOf(state, subjectOf(action))?.count ?? 0) + (state.noReply?.count ?? 0) + keyRefusals;
   const doubtful = slow || likelyRefused || (state.editRefused && action.changesTemplate);

@@ -90,7 +90,11 @@ export function judgeRefusal(post: Post, { message, suspect, missing }: Refusal)
   );
   const culprit = actions.length === 1 ? first : (lacking.find(({ tenant }) => tenant === suspect) ?? lacking[0]);
   if (!culprit) return divide(post, { named: suspect });
-  return [reject(post, culprit, quoting(message), { cause: 'invalid', missing: lacking[0] && missing })];
+  const rest = actions.filter((action) => action !== culprit && !lacking.includes(action));
+  return [
+    reject(post, culprit, quoting(message), { cause: 'invalid', missing: lacking[0] && missing }),
+    ...suspectRest(rest),
+  ];
 }
 
 /** A post has ended without a result. Once, that is likely the network or a restart of AS3, and it is just repeated. */
@@ -124,6 +128,15 @@ export function divide({ batch, fixedMs }: Post, clues: Pick<Clues, 'named' | 'l
   const actions = batch.map(({ action }) => action);
   const groups = bisect(actions, { ...clues, fixedMs, dividedBefore: batch[0]?.isolation.kind === 'suspect' });
   return groups.flatMap((group) => suspectAll(group, clues.named));
+}
+
+/**
+ * AS3 names only the first fault of a request, so the rest may have more, and new work is kept apart from them. Those
+ * that refer to nothing on the device cannot lack it.
+ */
+export function suspectRest(actions: Action[]): Verdict[] {
+  const refers = ({ template }: Action): boolean => existingObjectsIn(template?.body).length > 0;
+  return [...suspectAll(actions.filter((action) => !refers(action))), ...suspectAll(actions.filter(refers))];
 }
 
 /** A tenant is in one group at a time, so a group can be named after its first. */

@@ -6,6 +6,9 @@ const PAUSE_PER_USE = 10;
 /** So much may be used before any pause, so that a passing fault is over with at once. */
 const ALLOWANCE_MS = 3000;
 
+/** Once no healthy work has come for this many times a tenant's cost, its next post is unlikely to delay any. */
+const QUIET_PER_USE = 5;
+
 interface Use {
   endedAt: number;
   ms: number;
@@ -33,14 +36,21 @@ export class QuarantineBudget {
     this.#own.delete(tenant);
   }
 
-  /** When each of the `waiting` tenants may next be posted. Those that pay apart split the tenth among them. */
-  pauseEnds(waiting: string[]): (tenant: string) => number {
+  /**
+   * When each of the `waiting` tenants may next be posted. Those that pay apart split the tenth among them, unless the
+   * appliance has long had no healthy work, which it last had at `busyAt`.
+   */
+  pauseEnds(waiting: string[], busyAt: number): (tenant: string) => number {
     const apart = waiting.filter((tenant) => this.#own.has(tenant)).length;
     this.#pausePerUse = PAUSE_PER_USE * Math.max(1, apart + Number(waiting.length > apart));
-    const commonEnd = this.#common.endedAt + (this.#common.ms - ALLOWANCE_MS) * this.#pausePerUse;
+    const endOf = ({ endedAt, ms }: Use): number =>
+      Math.min(endedAt + ms * this.#pausePerUse, busyAt + ms * QUIET_PER_USE);
+    const owed = { endedAt: this.#common.endedAt, ms: Math.max(0, this.#common.ms - ALLOWANCE_MS) };
+    // Failures are paced on a quiet appliance too, as they are a waste of its time.
+    const commonEnd = owed.ms > 0 ? Math.max(endOf(owed), owed.endedAt + owed.ms * PAUSE_PER_USE) : 0;
     return (tenant) => {
       const own = this.#own.get(tenant);
-      return Math.max(commonEnd, own ? own.endedAt + own.ms * this.#pausePerUse : 0);
+      return Math.max(commonEnd, own ? endOf(own) : 0);
     };
   }
 }

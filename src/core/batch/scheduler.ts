@@ -25,6 +25,9 @@ export class Scheduler {
   readonly #budget = new QuarantineBudget();
   /** How long other work may still go before waiting healthy work does. Each healthy request renews it. */
   #creditMs = 0;
+  /** When healthy work last waited, and when each quarantined tenant was last tried. */
+  #busyAt = -Infinity;
+  readonly #triedAt = new Map<string, number>();
   /** The last request, until it is known whether healthy work had to wait for it. */
   #unsettled: (Ending & { quarantined: string | undefined }) | undefined;
 
@@ -35,12 +38,14 @@ export class Scheduler {
     // Healthy work that has just lost a request to someone's failure does not wait for a retry as well.
     const mayRetry = healthy.length === 0 || this.#unsettled?.failedMs === undefined;
     this.#settle(healthy);
+    if (healthy.length > 0) this.#busyAt = now;
     const dueAt = this.#dueTimes(queue, healthy.length === 0);
     const othersMayGo = healthy.length === 0 || this.#creditMs > 0;
     if (othersMayGo && suspects.length > 0) return this.#fill(this.#rounds.suspect, suspects, capacity, now);
 
     const due = othersMayGo && mayRetry ? ready('quarantined').filter((queued) => dueAt(queued) <= now) : [];
-    const [retry] = due.sort((a, b) => failuresOf(a) - failuresOf(b) || a.since - b.since);
+    const triedAt = ({ action }: Queued): number => this.#triedAt.get(action.tenant) ?? 0;
+    const [retry] = due.sort((a, b) => triedAt(a) - triedAt(b) || a.since - b.since);
     if (retry) return { batch: [retry] };
     if (healthy.length > 0) return this.#fill(this.#rounds.healthy, healthy, capacity, now);
     return { waitUntil: queue.reduce((earliest, queued) => Math.min(earliest, dueAt(queued)), Infinity) };
@@ -55,6 +60,8 @@ export class Scheduler {
     else this.#creditMs -= durationMs;
     for (const { action } of batch) if (!action.next) this.#budget.forget(action.tenant);
     const quarantined = batch[0]?.isolation.kind === 'quarantined' ? batch[0].action.tenant : undefined;
+    if (quarantined !== undefined && ending.failedMs !== undefined) this.#triedAt.set(quarantined, ending.endedAt);
+    else if (quarantined !== undefined) this.#triedAt.delete(quarantined);
     this.#unsettled = { ...ending, quarantined };
   }
 
@@ -72,7 +79,10 @@ export class Scheduler {
 
   #dueTimes(queue: Queued[], idle: boolean): (queued: Queued) => number {
     const isQuarantined = ({ isolation }: Queued): boolean => isolation.kind === 'quarantined';
-    const pauseEnd = this.#budget.pauseEnds(queue.filter(isQuarantined).map(({ action }) => action.tenant));
+    const pauseEnd = this.#budget.pauseEnds(
+      queue.filter(isQuarantined).map(({ action }) => action.tenant),
+      this.#busyAt,
+    );
     // Someone who has just corrected a template should not wait for the budget while the appliance is idle.
     const isFree = (queued: Queued): boolean =>
       !isQuarantined(queued) || (idle && queued.action.changesTemplate && failuresOf(queued) === 0);

@@ -1,5 +1,6 @@
 // What the device says of its members and virtual servers, as plain data.
 import { isCommon } from '../common.ts';
+import { shortestForm } from '../records.ts';
 
 /** A disabled member still takes persistent clients; an offline one takes none. */
 export type AdminState = 'enabled' | 'disabled' | 'offline';
@@ -37,8 +38,7 @@ export interface VirtualDetail {
 /** An address as the device spells it: IPv6 in its shortest lower-case form, with any route domain but 0. */
 export function canonicalNode(node: string): string {
   const [ip = '', routeDomain = '0'] = node.toLowerCase().split('%');
-  const url = `http://[${ip}]`;
-  const short = ip.includes(':') && URL.canParse(url) ? new URL(url).hostname.slice(1, -1) : ip;
+  const short = shortestForm(ip);
   return Number(routeDomain) ? `${short}%${Number(routeDomain)}` : short;
 }
 

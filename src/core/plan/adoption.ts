@@ -1,8 +1,7 @@
-// Whether a tenant that carries no marker can be taken over without losing anything.
+// Whether a tenant that is not ours can be taken over without losing anything.
 import { brief } from '../../util/text.ts';
 import { childrenOfClass, type JsonObject } from '../json.ts';
-import { diffMembers, nodesOf, routeDomainOf } from '../members.ts';
-import { isUnresolved } from '../problem.ts';
+import { diffMembers, nodesOf, routeDomainOf, type Member } from '../members.ts';
 import type { Rendered } from '../resolve/render.ts';
 import { poolsOf } from '../template/template.ts';
 
@@ -33,17 +32,11 @@ export function adoptionLoss(present: PartitionContents, rendered: Rendered): st
   }
 
   const { removed, added } = diffMembers(present.body, rendered.body);
-  const [declared, filled] = [poolsOf(rendered.body), new Set(next.filledPools)];
-  const unresolved = rendered.problems.filter(
-    ({ reason }) => isUnresolved(reason) || reason === 'NoSuchPool' || reason === 'NoNodes',
-  );
-  const scaledDown = rendered.problems.filter(({ reason }) => reason === 'NoReadyPods').map(({ pool }) => pool);
-  const emptied = present.filledPools.filter((pool) => {
-    if (!declared.has(pool)) return false;
-    if (!filled.has(pool)) return !scaledDown.includes(pool);
-    return unresolved.some((problem) => problem.pool === pool) && removed.some((member) => member.pool === pool);
-  });
-  if (emptied.length > 0) return `remove the members of ${brief(emptied)} for want of a matching Service`;
+  const emptied = emptiedPools(present, rendered, removed);
+  if (emptied.length > 0) {
+    const forWantOfPods = rendered.slots.some(({ pool, reason }) => emptied.includes(pool) && reason === 'NoReadyPods');
+    return `remove the members of ${brief(emptied)} for want of ${forWantOfPods ? 'ready pods' : 'a matching Service'}`;
+  }
 
   if (!present.body) return undefined;
   const [from, to] = [routeDomainOf(present.body), routeDomainOf(rendered.body)];
@@ -55,4 +48,16 @@ export function adoptionLoss(present: PartitionContents, rendered: Rendered): st
   const was = nodesOf(present.body);
   const moves = [...nodesOf(rendered.body)].some(([node, shared]) => was.get(node) === !shared);
   return moves ? 'move nodes between the partition and Common (shareNodes or --share-nodes)' : undefined;
+}
+
+/** The pools that would lose members while a slot of theirs has nothing to offer, as on a cluster that is still empty. */
+function emptiedPools(present: PartitionContents, rendered: Rendered, removed: Member[]): string[] {
+  const after = poolsOf(rendered.body);
+  const unclaimed = rendered.problems.filter(({ reason }) => reason === 'NoSuchPool');
+  const wanting = new Set([...rendered.slots, ...unclaimed].map(({ pool }) => pool));
+  // Of a partition made by hand only the names are known, and all its members would go.
+  const loses = (pool: string): boolean => !present.body || removed.some((member) => member.pool === pool);
+  return present.filledPools.filter(
+    (pool) => after.get(pool)?.length === 0 || (after.has(pool) && wanting.has(pool) && loses(pool)),
+  );
 }

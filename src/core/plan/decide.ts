@@ -1,7 +1,8 @@
-// Decides what happens next to one tenant on one appliance. Every rule about holding, keeping and deleting is here.
+// Decides what happens next to one tenant on one appliance. Every hold of a tenant, and every deletion, starts here.
 import { brief } from '../../util/text.ts';
 import { isCommon, outlivesItsConfigMap } from '../common.ts';
-import { adoptionLoss, contentsOf } from './adoption.ts';
+import { holdForFlags } from './flags.ts';
+import { adoptionHeld, leftBehind, mayTakeOver, ownedElsewhere, whyNotOurs } from './takeover.ts';
 import { planUpdate } from './update.ts';
 import { markerOf } from './marker.ts';
 import { diffMembers } from '../members.ts';
@@ -12,57 +13,61 @@ import type { PoolReport, Rendered } from '../resolve/render.ts';
 import { wantsSave, type Template } from '../template/template.ts';
 
 export function decide(input: PlanInput): Plan {
-  const decided = planIntent(input);
+  const wanted = planIntent(input);
+  const hold = holdForFlags(input, wanted);
+  const decided = hold ? fallBack({ ...input, flags: hold.flags }, 'held', [hold.problem]) : withInterim(input, wanted);
   return { ...decided, problems: [...input.intent.rivals, ...decided.problems] };
 }
 
+/** Pods must be followed while a template, a deletion or a node waits for its turn to be tried. */
+function withInterim(input: PlanInput, plan: Plan): Plan {
+  const { action } = plan;
+  const retriesNode = action?.change.added.some(input.wasRefused);
+  if (!action || !(action.changesTemplate || retriesNode)) return plan;
+  const cautious: PlanInput = {
+    ...input,
+    nodeHolder: (member) => input.nodeHolder(member) ?? (input.wasRefused(member) ? { kind: 'unknown' } : undefined),
+  };
+  const safe = action.changesTemplate ? fallBack(cautious, plan.state, []) : planIntent(cautious);
+  const interim = safe.action?.changesTemplate || holdForFlags(input, safe) ? undefined : safe.action;
+  // The node's conflict is reported until a try has gone well.
+  return action.changesTemplate ? { ...plan, interim } : { ...safe, action, interim, final: false };
+}
+
 function planIntent(input: PlanInput): Plan {
-  const { intent, ownership, deletion } = input;
+  const { intent, ownership } = input;
   switch (intent.kind) {
     case 'deploy':
       return planDeploy(input, intent.template, intent.adopt);
     case 'keep':
       return intent.problem ? fallBack(input, 'invalid', [intent.problem]) : fallBack(input, 'waiting', []);
-    case 'remove':
+    case 'remove': {
       if (ownership === 'nobody') return { state: 'synced', problems: [] };
-      if (ownership === 'us' || intent.adopt) return planRemoval(input);
-      return {
-        state: 'held',
-        problems: [ownership === 'other' ? ownedElsewhere(input) : adoptionHeld(input, 'delete it')],
-      };
-    case 'undeclared': {
-      if (outlivesItsConfigMap(input.tenant)) {
-        const message = 'no ConfigMap declares Common, which other tenants may use; to remove it, declare it empty';
-        return fallBack(input, 'held', [tenantProblem(input, 'DeletionHeld', message)]);
-      }
-      if (deletion.kind === 'due') return planRemoval(input);
-      if (deletion.kind === 'later') return fallBack(input, 'deleting', []);
-      const message =
-        `${deletion.together} tenants vanished together, so none is deleted; restore their ConfigMaps, or confirm by ` +
-        `declaring them empty or with --max-deletions=${deletion.together}`;
-      return fallBack(input, 'held', [tenantProblem(input, 'DeletionHeld', message)]);
+      if (ownership === 'other' && !mayTakeOver(input, intent.adopt)) return held(ownedElsewhere(input));
+      const ours = ownership === 'us' || ownership === 'inherited';
+      return ours || intent.adopt === 'true' ? planRemoval(input) : held(adoptionHeld(input, 'delete it'));
     }
+    case 'undeclared':
+      return ownership === 'us' ? planUndeclared(input) : held(leftBehind(input));
   }
 }
 
-function ownedElsewhere(input: PlanInput): Problem {
-  const marker = markerOf(input.stored);
-  const whose = marker
-    ? `belongs to ${marker.owner === input.owner ? 'a hubsync with another hub scope' : `owner ${marker.owner}`} (ConfigMap ${marker.source})`
-    : input.stored
-      ? 'has a marker that is damaged or from a later hubsync'
-      : "was another owner's when AS3 lost its copy";
-  const fix = `rename the tenant, or take it over with the annotation ${ANNOTATIONS.adopt}: "true"`;
-  return tenantProblem(input, 'OwnedElsewhere', `the tenant on the appliance ${whose}; ${fix}`);
+function held(problem: Problem): Plan {
+  return { state: 'held', problems: [problem] };
 }
 
-function adoptionHeld(input: PlanInput, loss: string): Problem {
-  const fix = `its members are frozen until you correct that, or accept it with the annotation ${ANNOTATIONS.adopt}: "true"`;
-  return tenantProblem(
-    input,
-    'AdoptionHeld',
-    `the partition exists and is not hubsync's; taking it over would ${loss}; ${fix}`,
-  );
+function planUndeclared(input: PlanInput): Plan {
+  const { deletion } = input;
+  if (outlivesItsConfigMap(input.tenant)) {
+    const message = 'no ConfigMap declares Common, which other tenants may use; to remove it, declare it empty';
+    return fallBack(input, 'held', [tenantProblem(input, 'DeletionHeld', message)]);
+  }
+  if (deletion.kind === 'due') return planRemoval(input);
+  if (deletion.kind === 'later') return fallBack(input, 'deleting', []);
+  const message =
+    `${deletion.together} tenants vanished together, so none is deleted; restore their ConfigMaps, or confirm by ` +
+    `declaring them empty or with --max-deletions=${deletion.together}`;
+  return fallBack(input, 'held', [tenantProblem(input, 'DeletionHeld', message)]);
 }
 
 function planRemoval(input: PlanInput): Plan {
@@ -84,29 +89,20 @@ function planRemoval(input: PlanInput): Plan {
   return { state: rejection ? 'rejected' : 'deleting', problems, action };
 }
 
-function planDeploy(input: PlanInput, template: Template, adopt: boolean): Plan {
+function planDeploy(input: PlanInput, template: Template, adopt: string | undefined): Plan {
   const { accepted } = input;
-  const rendered = input.render(template);
-  const hold = adopt ? undefined : whyNotOurs(input, rendered);
+  const rendered = input.render(template, { superseded: false, flags: input.flags });
+  const hold = whyNotOurs(input, rendered, adopt);
   if (hold) return { state: 'held', rendered, problems: [hold, ...rendered.problems] };
   if (!accepted || accepted.digest === template.digest) return planUpdate(input, rendered);
 
-  const disconnected = adopt || rendered.freshness !== 'fresh' ? [] : disconnectedPools(input, accepted, rendered);
+  const disconnected =
+    adopt === 'true' || rendered.freshness !== 'fresh' ? [] : disconnectedPools(input, accepted, rendered);
   if (disconnected.length === 0) return planEdit(input, planUpdate(input, rendered));
   const message =
     `the edit would cut ${brief(disconnected)} off from its Service, so the template before it stays in force; ` +
     `correct it, or accept that by setting the annotation ${ANNOTATIONS.adopt}: "true" and then removing it`;
   return fallBack(input, 'held', [tenantProblem(input, 'EditHeld', message), ...rendered.problems]);
-}
-
-/** Why a tenant that is not ours may not be taken over without the annotation. */
-function whyNotOurs(input: PlanInput, rendered: ReturnType<PlanInput['render']>): Problem | undefined {
-  const { ownership, stored, unmanaged } = input;
-  if (ownership === 'other') return ownedElsewhere(input);
-  if (ownership !== 'unmarked' || rendered.freshness !== 'fresh') return undefined;
-  const present = stored ? contentsOf(stored.body) : unmanaged;
-  const loss = present && adoptionLoss(present, rendered);
-  return loss ? adoptionHeld(input, loss) : undefined;
 }
 
 /** Chooses between `wanted`, the plan for a new template, and the template in force. */
@@ -126,7 +122,7 @@ function planEdit(input: PlanInput, wanted: Plan): Plan {
 /** The pools that an edit cuts off from their Service, with nothing in its place: a mistyped namespace, name or port. */
 function disconnectedPools(input: PlanInput, accepted: Template, edited: Rendered): string[] {
   if (edited.slots.length === 0) return [];
-  const before = input.render(accepted);
+  const before = input.render(accepted, { superseded: false, flags: input.flags });
   const [was, is] = [before, edited].map(({ pools }) => new Map(pools.map(({ pool, services }) => [pool, services])));
   const unresolved = ({ slots }: Rendered, pool: string, service: string): boolean =>
     slots.some((slot) => slot.pool === pool && slot.service === service && isUnresolved(slot.reason));
@@ -138,7 +134,10 @@ function disconnectedPools(input: PlanInput, accepted: Template, edited: Rendere
   const isDisconnected = ({ pool, services }: PoolReport): boolean => {
     const [next, wanting] = [is?.get(pool), edited.slots.some((slot) => slot.pool === pool)];
     if (before.freshness === 'unsynced') return wanting;
-    const fed = services.filter((service) => !unresolved(before, pool, service));
+    // A Service that was relabelled ahead of the edit is only arriving at its new pool.
+    const moves = (service: string): boolean =>
+      edited.pools.some((each) => each.pool !== pool && each.services.includes(service));
+    const fed = services.filter((service) => !unresolved(before, pool, service) && !moves(service));
     if (!next) return renamed && fed.some((service) => orphans.includes(service));
     return wanting && fed.some((service) => !next.includes(service) || unresolved(edited, pool, service));
   };
@@ -149,7 +148,7 @@ function disconnectedPools(input: PlanInput, accepted: Template, edited: Rendere
 function fallBack(input: PlanInput, state: State, problems: Problem[]): Plan {
   const { accepted } = input;
   if (!accepted) return { state, problems };
-  const rendered = input.render(accepted, true);
+  const rendered = input.render(accepted, { superseded: true, flags: input.flags });
   if (accepted.incomplete) {
     const message =
       'members are frozen: the appliance masks parts of its copy, so only the ConfigMap can give the template';

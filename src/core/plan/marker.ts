@@ -1,6 +1,7 @@
 // The ownership marker: the only state that hubsync stores. docs/marker.md describes the format.
 import { contentDigest } from '../digest.ts';
 import { child, childrenOfClass, isObject, parseObject, type Json, type JsonObject } from '../json.ts';
+import { MEMBER_TYPES, type MemberOptions } from '../resolve/targets.ts';
 import { isNamespaceName } from '../records.ts';
 import { isBlanked, masksConstants } from '../secrets.ts';
 import { isSlot, poolsOf, withPools, type Settings, type Template } from '../template/template.ts';
@@ -8,10 +9,27 @@ import { isSlot, poolsOf, withPools, type Settings, type Template } from '../tem
 const KEY = 'hubsync';
 const FORMAT = 1;
 
-export interface Marker {
-  format: typeof FORMAT;
+/** Which agent wrote a tenant, and from which ConfigMap. */
+export interface Author {
   owner: string;
+  /** The UID of the namespace kube-system, if the agent could read it. */
+  cluster?: string | undefined;
   source: string;
+}
+
+/** The flags that decide which addresses a pool gets. */
+export interface MemberFlags {
+  memberType: MemberOptions['memberType'];
+  useNodeInternal: boolean;
+  /** '' for none. */
+  nodeSelector: string;
+  defaultRouteDomain: number;
+  hubMode: boolean;
+}
+
+/** Where an optional fact is missing, as in the markers of an earlier release, it counts as unchanged. */
+export interface Marker extends Author {
+  format: typeof FORMAT;
   /** The template's digest. */
   template: string;
   /** The content digest of the tenant as posted. */
@@ -23,6 +41,13 @@ export interface Marker {
   unconfirmed?: true;
   /** The number of tenants that vanished together with this one. */
   deletionHeld?: number;
+  /** The Service that feeds each slot, by `slotKey`. */
+  feeders?: Record<string, string>;
+  flags?: MemberFlags;
+  /** The agent's hub scope: its label selector, or some of its namespaces. */
+  scope?: string[];
+  /** Those from whom the tenant was taken over, latest first. */
+  takenFrom?: Author[];
 }
 
 /** A tenant in the appliance's stored copy. */
@@ -98,15 +123,34 @@ function parseMarker(text: Json): Marker | 'unreadable' {
   const marker = typeof text === 'string' ? parseObject(text) : undefined;
   const [settings, slots] = [child(marker, 'settings'), child(marker, 'slots')];
   if (marker?.format !== FORMAT || !settings || !slots) return 'unreadable';
-  const isList = (value: Json | undefined, test: (item: Json) => boolean): boolean =>
-    Array.isArray(value) && value.every(test);
-  const isText = (value: Json | undefined): value is string => typeof value === 'string';
   const valid =
     [marker.owner, marker.source, marker.template, marker.digest].every(isText) &&
     [settings.disabled ?? [], settings.overrides ?? []].every((list) => isList(list, isText)) &&
     (settings.lookup === 'any' || isList(settings.lookup, (name) => isText(name) && isNamespaceName(name))) &&
     Object.values(slots).every((members) => isList(members, isObject));
-  return valid ? (marker as unknown as Marker) : 'unreadable';
+  return valid && hasSoundFacts(marker) ? (marker as unknown as Marker) : 'unreadable';
+}
+
+function hasSoundFacts({ cluster = '', feeders = {}, scope = [], takenFrom = [], flags }: JsonObject): boolean {
+  const isAuthor = (each: Json): boolean => isObject(each) && isText(each.owner) && isText(each.source);
+  const areFlags = (each: Json): boolean =>
+    isObject(each) && isText(each.nodeSelector) && MEMBER_TYPES.some((type) => type === each.memberType);
+  return (
+    isText(cluster) &&
+    isObject(feeders) &&
+    Object.values(feeders).every((id) => isText(id) && id.includes('/')) &&
+    isList(scope, isText) &&
+    isList(takenFrom, isAuthor) &&
+    (flags === undefined || areFlags(flags))
+  );
+}
+
+function isList(value: Json | undefined, test: (item: Json) => boolean): boolean {
+  return Array.isArray(value) && value.every(test);
+}
+
+function isText(value: Json | undefined): value is string {
+  return typeof value === 'string';
 }
 
 /** The template that a stored tenant was rendered from, for when its ConfigMap cannot say. */

@@ -6,12 +6,14 @@ import type { Rendered } from '../resolve/render.ts';
 import type { Intent } from '../template/catalog.ts';
 import type { Template } from '../template/template.ts';
 import type { PartitionContents } from './adoption.ts';
-import type { Marker, Stored } from './marker.ts';
+import type { Marker, MemberFlags, Stored } from './marker.ts';
+import type { Agent } from './ownership.ts';
 
-export const STATES = ['synced', 'pending', 'waiting', 'held', 'rejected', 'invalid', 'deleting'] as const;
+export const STATES = ['synced', 'degraded', 'pending', 'waiting', 'held', 'rejected', 'invalid', 'deleting'] as const;
 export type State = (typeof STATES)[number];
 
-export type Ownership = 'nobody' | 'us' | 'unmarked' | 'other';
+/** `inherited` has our owner id, but was last written from another cluster. */
+export type Ownership = 'nobody' | 'us' | 'inherited' | 'unmarked' | 'other';
 
 /** `stale` was synced once and is failing now. */
 export type Freshness = 'fresh' | 'stale' | 'unsynced';
@@ -19,9 +21,17 @@ export type Freshness = 'fresh' | 'stale' | 'unsynced';
 /** What becomes of a tenant of ours that is no longer declared. `together` is how many vanished at once. */
 export type Deletion = { kind: 'later' } | { kind: 'due' } | { kind: 'held'; together: number };
 
+export type NodeHolder =
+  /** `stance` is the tenant's state if it is ours, and no longer wants the node or cannot tell. */
+  | { kind: 'tenant'; tenant: string; stance: 'needs' | 'foreign' | State }
+  | { kind: 'shared' }
+  /** A partition that AS3 does not manage. */
+  | { kind: 'unknown' };
+
 export interface PlanInput {
   tenant: string;
-  owner: string;
+  agent: Agent;
+  flags: MemberFlags;
   intent: Intent;
   ownership: Ownership;
   stored: Stored | undefined;
@@ -33,11 +43,13 @@ export interface PlanInput {
   accepted: Template | undefined;
   deletion: Deletion;
   /** `superseded`: the template is not the declared one. */
-  render: (template: Template, superseded?: boolean) => Rendered & { freshness: Freshness };
+  render: (template: Template, how: { superseded: boolean; flags: MemberFlags }) => Rendered & { freshness: Freshness };
   /** The appliance's refusal of a template, or of the tenant's removal, and whether it is time to try again. */
   rejection: (subject: Template | 'removal') => { problem: Problem; due: boolean } | undefined;
   /** Who keeps this member's node from being used. */
-  nodeHolder: (member: Member) => string | undefined;
+  nodeHolder: (member: Member) => NodeHolder | undefined;
+  /** Whether AS3 has refused this member's node before, though it is time to try again. */
+  wasRefused: (member: Member) => boolean;
 }
 
 /** How much harm it does to let a post wait, worst first. `priority.ts` says which post has which. */
@@ -67,6 +79,8 @@ export interface Plan {
   /** Whether the appliance holds that already. */
   delivered?: true;
   action?: Action;
+  /** If the action may have to wait, as one that the appliance has refused: a post that meanwhile only follows pods. */
+  interim?: Action | undefined;
   /** Set if nothing is left to do once the action is applied, which saves planning the tenant again. */
   final?: boolean;
   /** Nodes that the tenant waits for. */

@@ -1,6 +1,7 @@
 // What is remembered of one tenant on one appliance between plans. Only `reduce` changes it.
 import { backoffMs } from '../../util/time.ts';
 import type { Problem } from '../problem.ts';
+import type { Feeders } from '../resolve/feeder.ts';
 import type { Intent } from '../template/catalog.ts';
 import type { Template } from '../template/template.ts';
 import { markerOf, recoverTemplate, type Stored } from './marker.ts';
@@ -47,6 +48,8 @@ export type TenantState = Readonly<{
   foreign: boolean;
   /** A post may have changed the device without showing in the stored copy. */
   outcomeUnknown: boolean;
+  /** The Services that fed its slots in the last render. */
+  feeders: Feeders;
   rejections: readonly Rejection[];
   /** The appliance has refused an edit, and has accepted none since. */
   editRefused: boolean;
@@ -67,6 +70,7 @@ export const INITIAL_STATE: TenantState = {
   attempted: undefined,
   foreign: false,
   outcomeUnknown: false,
+  feeders: {},
   rejections: [],
   editRefused: false,
   group: undefined,
@@ -81,6 +85,7 @@ export type TenantEvent =
   // Before and after a plan:
   | { kind: 'observed'; ownership: Ownership; stored: Stored | undefined; inScope: (id: string) => boolean }
   | { kind: 'declared'; tenant: string; ownership: Ownership; stored: Stored | undefined; intent: Intent }
+  | { kind: 'resolved'; feeders: Feeders }
   | { kind: 'synced' }
   // A post, and what came of it:
   | { kind: 'sent'; action: Action }
@@ -105,10 +110,13 @@ type Handlers = {
 };
 
 const HANDLERS: Handlers = {
-  observed: ({ accepted, foreign }, { ownership, stored, inScope }) => ({
-    foreign: stored ? ownership === 'other' : foreign,
-    accepted: accepted && ownership !== 'other' && inScope(accepted.source) ? accepted : undefined,
-  }),
+  observed: ({ accepted, foreign }, { ownership, stored, inScope }) => {
+    const theirs = ownership === 'other' || ownership === 'inherited';
+    return {
+      foreign: stored ? theirs : foreign,
+      accepted: accepted && !theirs && inScope(accepted.source) ? accepted : undefined,
+    };
+  },
 
   declared: (state, event) => {
     const { intent } = event;
@@ -116,6 +124,8 @@ const HANDLERS: Handlers = {
     const wanted = [intent.kind === 'deploy' ? intent.template.digest : 'removal', accepted?.digest];
     return { accepted, rejections: state.rejections.filter(({ key }) => wanted.includes(key)) };
   },
+
+  resolved: (_, { feeders }) => ({ feeders }),
 
   synced: () => ({ rejections: [] }),
 
@@ -170,7 +180,7 @@ const HANDLERS: Handlers = {
   }),
 
   // Another leader may have written since.
-  termChanged: () => ({ accepted: undefined, attempted: undefined }),
+  termChanged: () => ({ accepted: undefined, attempted: undefined, feeders: {} }),
 };
 
 export function reduce(state: TenantState, event: TenantEvent, now: number): TenantState {

@@ -1,14 +1,19 @@
 // Plans the next post that brings the appliance to a rendered template, if one is needed.
-import { brief } from '../../util/text.ts';
+import { isDeepStrictEqual } from 'node:util';
 import { contentDigest, digestOf } from '../digest.ts';
-import { memberName, type Member } from '../members.ts';
-import type { Problem } from '../problem.ts';
+import type { Member } from '../members.ts';
 import type { Rendered } from '../resolve/render.ts';
 import { poolsOf, wantsSave, type Template } from '../template/template.ts';
-import { makeMarker, markerOf, type Marker } from './marker.ts';
-import { tenantProblem, type Action, type Freshness, type Plan, type PlanInput } from './plan.ts';
+import { conflicts, stateWithout } from './conflicts.ts';
+import { makeMarker, markerOf, type Author, type Marker } from './marker.ts';
+import { isAgent } from './ownership.ts';
+import type { Action, Freshness, Plan, PlanInput } from './plan.ts';
 import { priorityOf } from './priority.ts';
 import { nextStep, type Step } from './sequence.ts';
+
+/** Both keep the marker small. */
+const MAX_SCOPE = 10;
+const MAX_FORMER_AUTHORS = 8;
 
 /**
  * The first row that fits decides:
@@ -18,6 +23,7 @@ import { nextStep, type Step } from './sequence.ts';
  * | A watch that the render needs has never synced                         | `waiting`  | no   |
  * | Such a watch is failing, and the appliance has the tenant              | `waiting`  | no   |
  * | A new template would empty a pool while its new members are withheld   | `held`     | no   |
+ * | The appliance has all but members whose nodes another partition keeps  | `degraded` | no   |
  * | The appliance has this content and this marker                         | `synced`   | no   |
  * | The appliance has refused this template, and its back-off has not ended | `rejected` | no   |
  * | The appliance has refused this template                                | `rejected` | yes  |
@@ -31,13 +37,16 @@ export function planUpdate(input: PlanInput, rendered: Rendered & { freshness: F
   const applied = { body: input.stored?.body, unconfirmed: isUnconfirmed(input), outcomeUnknown: mayDiffer(input) };
   const isTaken = (member: Member): boolean => input.nodeHolder(member) !== undefined;
   const step = nextStep(applied, { body: rendered.body, newTemplate: changesTemplate, isTaken });
-  const problems = [...conflicts(input, step.withheld), ...rendered.problems];
+  const problems = [...conflicts(input, step), ...rendered.problems];
   const plan = { rendered, problems, awaited: step.withheld.flatMap(({ node }) => node ?? []) };
   if (changesTemplate && emptiesPool(step)) return { ...plan, state: 'held' };
 
-  const marker = nextMarker(input, template, step);
+  const marker = nextMarker(input, rendered, step);
   if (hasContent(input, marker) && isSameMarker(ownMarker(input), marker)) {
-    return { ...plan, state: 'synced', delivered: true };
+    return {
+      ...plan,
+      ...(step.withheld.length > 0 ? { state: stateWithout(input, step) } : { state: 'synced', delivered: true }),
+    };
   }
   const rejection = input.rejection(template);
   const action = (): Action => actionOf(input, { rendered, step, marker, changesTemplate });
@@ -76,19 +85,42 @@ function hasContent(input: PlanInput, { digest }: Marker): boolean {
   return input.stored?.digest === digest && !mayDiffer(input) && !isUnconfirmed(input);
 }
 
+/** A fact that the appliance's marker lacks is no reason for a post, and is recorded with the next. */
 function isSameMarker(was: Marker | undefined, is: Marker): boolean {
-  return was?.template === is.template && was.digest === is.digest && was.deletionHeld === is.deletionHeld;
+  if (was?.template !== is.template || was.digest !== is.digest || was.deletionHeld !== is.deletionHeld) return false;
+  const feeders = Object.entries(was.feeders ?? {});
+  return (
+    isDeepStrictEqual(was.flags ?? is.flags, is.flags) &&
+    feeders.every(([slot, service]) => (is.feeders?.[slot] ?? service) === service)
+  );
 }
 
-function nextMarker(input: PlanInput, template: Template, step: Step): Marker {
-  const { deletion, intent, owner } = input;
-  const marker = makeMarker(template, owner, contentDigest(step.body));
+function nextMarker(input: PlanInput, { template, feeders }: Rendered, step: Step): Marker {
+  const { deletion, intent, agent, flags } = input;
+  const was = ownMarker(input);
+  const marker: Marker = {
+    ...makeMarker(template, agent.owner, contentDigest(step.body)),
+    cluster: agent.cluster ?? was?.cluster,
+    scope: agent.scope.slice(0, MAX_SCOPE),
+    flags,
+    feeders: Object.fromEntries(Object.entries(feeders).map(([slot, { service }]) => [slot, service])),
+  };
   // A hold ends only when the tenant is declared again or deleted.
-  const earlier = intent.kind === 'deploy' ? undefined : ownMarker(input)?.deletionHeld;
+  const earlier = intent.kind === 'deploy' ? undefined : was?.deletionHeld;
   const deletionHeld = deletion.kind === 'held' ? deletion.together : earlier;
   if (deletionHeld) marker.deletionHeld = deletionHeld;
   if (step.unconfirmed) marker.unconfirmed = true;
+  const takenFrom = formerAuthors(input);
+  if (takenFrom.length > 0) marker.takenFrom = takenFrom;
   return marker;
+}
+
+function formerAuthors({ stored, agent }: PlanInput): Author[] {
+  const marker = markerOf(stored);
+  if (!marker) return [];
+  const { owner, cluster, source, takenFrom = [] } = marker;
+  const authors = [{ owner, cluster, source }, ...takenFrom];
+  return authors.filter((author) => !isAgent(author, agent)).slice(0, MAX_FORMER_AUTHORS);
 }
 
 interface Update {
@@ -125,13 +157,4 @@ function emptiesPool({ body, change, withheld }: Step): boolean {
   if (withheld.length === 0) return false;
   const [pools, losing] = [poolsOf(body), new Set(change.removed.map(({ pool }) => pool))];
   return withheld.some(({ pool }) => losing.has(pool) && pools.get(pool)?.length === 0);
-}
-
-function conflicts(input: PlanInput, withheld: Member[]): Problem[] {
-  const [first] = withheld;
-  if (!first) return [];
-  const message =
-    `${brief([...new Set(withheld.map(memberName))])} cannot join while ${input.nodeHolder(first) ?? ''} has a node with ` +
-    'that address; if both need it, set "shareNodes": true on the members of both';
-  return [{ ...tenantProblem(input, 'AddressConflict', message), pool: first.pool }];
 }

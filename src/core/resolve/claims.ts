@@ -1,14 +1,17 @@
-// Which Service feeds each slot of a tenant, and what is wrong with the Services that feed none.
+// Which Services claim each slot of a tenant by their labels, and what is wrong with those that claim none.
+import { MultiMap } from '../../util/multimap.ts';
 import { brief } from '../../util/text.ts';
 import type { JsonObject } from '../json.ts';
-import { refTo, type Problem } from '../problem.ts';
+import { refTo, type Note, type Problem } from '../problem.ts';
 import { ANNOTATIONS, idOf, LABELS, oldestFirst, type Service } from '../records.ts';
 import { ignoredProblemsOf } from '../template/read/ignored.ts';
 import { isSlot, type Pools, type Template } from '../template/template.ts';
+import { slotKey } from './feeder.ts';
 import type { ClusterView } from './view.ts';
 
 export interface Claims {
-  serviceFor: (pool: string, slot: JsonObject) => Service | undefined;
+  /** Oldest first. */
+  claimantsOf: (pool: string, slot: JsonObject) => Service[];
   /** Services of the tenant whose labels name no slot. */
   unused: Service[];
   problems: Problem[];
@@ -21,7 +24,7 @@ export function priorityGroupOf(slot: JsonObject): number {
 export function findClaims({ tenant, settings }: Template, pools: Pools, view: ClusterView): Claims {
   const namespaces = settings.lookup === 'any' ? [''] : settings.lookup;
   const services = namespaces.flatMap((namespace) => view.services(namespace, tenant)).sort(oldestFirst);
-  const winners = new Map<string, Service>();
+  const claimants = new MultiMap<string, Service>();
   const unused: Service[] = [];
   const problems: Problem[] = [];
   for (const service of services) {
@@ -37,20 +40,33 @@ export function findClaims({ tenant, settings }: Template, pools: Pools, view: C
       service.priorityGroup === 0 && only && !other && priorityGroupOf(only) !== 0 && !outranked(only)
         ? priorityGroupOf(only)
         : service.priorityGroup;
-    const key = `${pool} ${group}`;
     const fault = whyNoSlot(service, group, pool, pools);
-    const winner = winners.get(key);
     if (fault) {
       unused.push(service);
-      const message = `Service ${idOf(service)} feeds nothing: ${fault}`;
+      const message = `Service ${idOf(service)} claims no pool: ${fault}`;
       problems.push({ reason: 'NoSuchPool', pool, message, cause: refTo('Service', service) });
-    } else if (winner) {
-      const message = `Service ${idOf(service)} is ignored: the older ${idOf(winner)} claims the same pool; remove the labels from one`;
-      problems.push({ reason: 'ServiceClash', pool, message, cause: refTo('Service', service) });
-    } else winners.set(key, service);
+    } else claimants.add(slotKey(pool, group), service);
   }
   problems.push(...services.flatMap(ignoredProblemsOf));
-  return { serviceFor: (pool, slot) => winners.get(`${pool} ${priorityGroupOf(slot)}`), unused, problems };
+  return { claimantsOf: (pool, slot) => [...claimants.get(slotKey(pool, priorityGroupOf(slot)))], unused, problems };
+}
+
+/** Tells the owners of both sides when several Services want one slot. */
+export function clashNotes(feeder: Service | undefined, claimants: Service[]): Note[] {
+  const rivals = claimants.filter((each) => each !== feeder);
+  if (!feeder || rivals.length === 0) return [];
+  const clash = (service: Service, what: string): Note => ({
+    reason: 'ServiceClash',
+    message: `Service ${idOf(service)} ${what}; remove the labels from one`,
+    cause: refTo('Service', service),
+  });
+  return [
+    ...rivals.map((rival) => clash(rival, `is ignored: ${idOf(feeder)} feeds the same pool`)),
+    clash(
+      feeder,
+      `feeds the pool, but ${brief(rivals.map(idOf))} claims it too, and gets it if this one has no ready pod`,
+    ),
+  ];
 }
 
 function whyNoSlot(service: Service, group: number, pool: string, pools: Pools): string | undefined {

@@ -1,14 +1,15 @@
-// Fills one slot from its Service. An edit to a Service's ports or labels can leave the slot with no match while the
-// pods still serve, and emptying the pool would then drop their traffic. So the filler looks for the Service and port
-// that gave the pool its present members, and goes on following those. If it finds none and the mismatch is likely to
-// pass, it freezes the present members.
-import { explainNoService, priorityGroupOf, type Claims } from './claims.ts';
-import type { JsonObject } from '../json.ts';
+// Fills one slot from its Service. An edit to a Service's ports can leave the slot with no match while the pods still
+// serve, and emptying the pool would then drop their traffic. So the filler goes on following the port that gave the
+// pool its present members. If it cannot, and the mismatch is likely to pass, it freezes those members.
+import { listOf, type JsonObject } from '../json.ts';
 import type { Member } from '../members.ts';
-import { isUnresolved, type Reason } from '../problem.ts';
-import type { Service } from '../records.ts';
-import { findTargets, type MemberOptions, type Targets } from './targets.ts';
-import { protocolsUsing, type Template } from '../template/template.ts';
+import { isUnresolved, refTo, type Note, type Reason } from '../problem.ts';
+import { idOf, LABELS, type Service } from '../records.ts';
+import { poolsOf, protocolsUsing, type Template } from '../template/template.ts';
+import { clashNotes, explainNoService, priorityGroupOf, type Claims } from './claims.ts';
+import { replacementNote } from './evidence.ts';
+import { chooseFeeder, slotKey, type Choice, type Feeder, type Feeders } from './feeder.ts';
+import { findTargets, hasReadyPods, type MemberOptions, type TargetQuery, type Targets } from './targets.ts';
 import type { ClusterView } from './view.ts';
 
 export interface FillContext {
@@ -16,49 +17,142 @@ export interface FillContext {
   options: MemberOptions;
   /** The members that the appliance has in a pool of a tenant of ours. */
   present?: (pool: string) => Member[];
-  /** The template is no longer the declared one, so Services may have been relabelled for its successor. */
+  /** The Services that have fed the tenant's slots until now. */
+  feeders?: Feeders;
+  /** Whether the appliance has, in another tenant, the pool that this Service's labels name. */
+  hasPoolFor?: (service: Service) => boolean;
+  /** The template is no longer the declared one, so Services may have been changed for its successor. */
   superseded?: boolean;
+  /** The tenant is someone else's so far, and its members must not be traded for nodes that have no pod to pass to. */
+  adopting?: boolean;
 }
 
 /** `empty` says what is wrong, even where targets were found in spite of it. */
 export interface Filling extends Targets {
   service?: Service;
+  feeder?: Feeder | undefined;
   /** The targets are the pool's present members, and follow no pods. */
   frozen?: boolean;
 }
 
-type FillFrom = (service: Service, servicePort?: number) => Filling;
+export class SlotFiller {
+  readonly key: string;
+  readonly #template: Template;
+  readonly #claims: Claims;
+  readonly #context: FillContext;
+  readonly #pool: string;
+  readonly #slot: JsonObject;
+  #members: Member[] | undefined;
+  #addresses: Set<unknown> | undefined;
 
-export function slotFiller(
-  template: Template,
-  claims: Claims,
-  context: FillContext,
-): (pool: string, slot: JsonObject) => Filling {
-  const { view, options } = context;
-  return (pool, slot) => {
-    const from: FillFrom = (service, servicePort = Number(slot.servicePort)) => {
-      const protocols = (): Set<string> => protocolsUsing(template, pool);
-      const query = { service, servicePort, protocols, disabled: template.settings.disabled ?? [] };
-      return { ...findTargets(query, view, options), service };
-    };
-    const service = claims.serviceFor(pool, slot);
-    const filling: Filling = service
-      ? from(service)
-      : {
-          targets: [],
-          onNodes: false,
-          empty: { reason: 'NoService', message: explainNoService(template, pool, slot, view) },
-        };
+  constructor(template: Template, claims: Claims, context: FillContext, [pool, slot]: [string, JsonObject]) {
+    this.key = slotKey(pool, priorityGroupOf(slot));
+    this.#template = template;
+    this.#claims = claims;
+    this.#context = context;
+    this.#pool = pool;
+    this.#slot = slot;
+  }
+
+  fill(): Filling {
+    const { view, options, feeders } = this.#context;
+    const claimants = this.#claims.claimantsOf(this.#pool, this.#slot);
+    const choice = chooseFeeder({
+      claimants,
+      incumbent: feeders?.[this.key] ?? this.#inferFeeder(claimants),
+      lookup: this.#template.settings.lookup,
+      view,
+      delayMs: options.deleteDelayMs,
+      hasMembers: () => this.#present().length > 0,
+      hasReadyPods: (service) => hasReadyPods(this.#query(service), view),
+      hasMoved: (service) => this.#hasMoved(service),
+    });
+    const filling = choice.service ? this.#follow(choice.service) : this.#withoutService(choice);
+    const notes = [...(filling.notes ?? []), ...holdNotes(choice), ...clashNotes(choice.service, claimants)];
+    return { ...filling, feeder: choice.feeder, notes };
+  }
+
+  #follow(service: Service): Filling {
+    const filling = this.#from(service);
     const { empty } = filling;
-    if (!empty) return filling;
-    const passing = isLikelyToPass(empty.reason, context);
+    if (!empty) return this.#checkAdoption(filling, service);
+    const passing = isLikelyToPass(empty.reason, this.#context);
     if (!passing && empty.reason !== 'NoPortMatch') return filling;
+    const [port, another] = new Set(this.#present().map((member) => member.port));
+    const onPresentPort = port !== undefined && another === undefined ? this.#from(service, port) : undefined;
+    if (onPresentPort && this.#gaveMembers(onPresentPort)) return { ...onPresentPort, empty };
+    return passing ? this.#freeze(filling) : filling;
+  }
 
-    const present = presentMembers(pool, slot, context);
-    const origin = findOrigin(present, service, claims.unused, from);
-    if (origin) return { ...origin, empty };
-    return passing && present.length > 0 ? freeze(filling, present) : filling;
-  };
+  #withoutService({ hold, feeder }: Choice): Filling {
+    const { view } = this.#context;
+    const { lookup } = this.#template.settings;
+    const message = explainNoService(this.#template, this.#pool, this.#slot, view);
+    const filling: Filling = { targets: [], onNodes: false, empty: { reason: 'NoService', message } };
+    // An earlier release did not record the Service's name.
+    const unnamed = (): boolean =>
+      !feeder && this.#present().length > 0 && (lookup === 'any' ? [''] : lookup).some((each) => view.justSynced(each));
+    return hold === 'unseen' || isLikelyToPass('NoService', this.#context) || unnamed()
+      ? this.#freeze(filling)
+      : filling;
+  }
+
+  #checkAdoption(filling: Filling, service: Service): Filling {
+    const { view, adopting } = this.#context;
+    if (!adopting || !filling.onNodes || hasReadyPods(this.#query(service), view) !== false) return filling;
+    return { ...filling, empty: { reason: 'NoReadyPods', message: `Service ${idOf(service)} has no ready pods` } };
+  }
+
+  /** Where no name was recorded, the Service is known by the members that it gave. */
+  #inferFeeder(claimants: Service[]): Feeder | undefined {
+    const candidates = [...claimants, ...this.#claims.unused];
+    if (candidates.length === 0 || (candidates.length === 1 && claimants.length === 1)) return undefined;
+    const origin = this.#present().length > 0 && candidates.find((each) => this.#gaveMembers(this.#from(each)));
+    return origin ? { service: idOf(origin) } : undefined;
+  }
+
+  #hasMoved(service: Service): boolean {
+    if (service.tenant === this.#template.tenant) return !this.#claims.unused.includes(service);
+    return this.#context.hasPoolFor?.(service) ?? false;
+  }
+
+  #query(service: Service, servicePort = Number(this.#slot.servicePort)): TargetQuery {
+    return {
+      service,
+      servicePort,
+      protocols: () => protocolsUsing(this.#template, this.#pool),
+      disabled: this.#template.settings.disabled ?? [],
+      isMember: (address) => (this.#addresses ??= new Set(this.#present().map(({ item }) => item))).has(address),
+    };
+  }
+
+  #from(service: Service, servicePort?: number): Filling {
+    return { ...findTargets(this.#query(service, servicePort), this.#context.view, this.#context.options), service };
+  }
+
+  /** The members on the appliance that this slot may have given: plain addresses in its priority group. */
+  #present(): Member[] {
+    if (this.#members) return this.#members;
+    const onAppliance = this.#context.present?.(this.#pool) ?? [];
+    const entries = onAppliance.length > 0 ? (poolsOf(this.#template.body).get(this.#pool) ?? []) : [];
+    const declared = new Set(entries.flatMap(({ serverAddresses }) => listOf(serverAddresses)));
+    return (this.#members = onAppliance.filter(
+      ({ item, entry }) =>
+        typeof item === 'string' && !declared.has(item) && priorityGroupOf(entry) === priorityGroupOf(this.#slot),
+    ));
+  }
+
+  #gaveMembers({ targets }: Filling): boolean {
+    const known = new Set(this.#present().map(({ item, port }) => `${item as string} ${port}`));
+    return targets.some(({ address, port }) => known.has(`${address} ${port}`));
+  }
+
+  #freeze(filling: Filling): Filling {
+    const present = this.#present();
+    if (present.length === 0) return filling;
+    const targets = present.map(({ item, port, enabled }) => ({ address: item as string, port, disabled: !enabled }));
+    return { ...filling, targets, onNodes: present.some(({ shared }) => shared), frozen: true };
+  }
 }
 
 /** Endpoints catch up with their Service, and a superseded template gives way to the one that the Services now fit. */
@@ -66,32 +160,13 @@ function isLikelyToPass(reason: Reason, { superseded = false }: FillContext): bo
   return reason === 'NotSynced' || (superseded && isUnresolved(reason));
 }
 
-/** The members on the appliance that this slot may have given: plain addresses in its priority group. */
-function presentMembers(pool: string, slot: JsonObject, { present }: FillContext): Member[] {
-  return (present?.(pool) ?? []).filter(
-    ({ item, entry }) => typeof item === 'string' && priorityGroupOf(entry) === priorityGroupOf(slot),
-  );
-}
-
-/** A Service that has gained a port, or lost its labels to a newer template, is known by the members that it gave. */
-function findOrigin(
-  present: Member[],
-  claimant: Service | undefined,
-  unused: Service[],
-  from: FillFrom,
-): Filling | undefined {
-  const known = new Set(present.map(({ item, port }) => `${item as string} ${port}`));
-  const ports = new Set(present.map(({ port }) => port));
-  if (claimant && ports.size !== 1) return undefined;
-  const [presentPort] = ports;
-  for (const service of claimant ? [claimant] : unused) {
-    const filling = from(service, claimant ? presentPort : undefined);
-    if (filling.targets.some(({ address, port }) => known.has(`${address} ${port}`))) return filling;
+function holdNotes({ hold, service, feeder }: Choice): Note[] {
+  if (!hold || !feeder) return [];
+  if (hold !== 'relabelled' || !service) {
+    return [replacementNote(`Service ${feeder.service} is gone or has lost its labels`)];
   }
-  return undefined;
-}
-
-function freeze(filling: Filling, present: Member[]): Filling {
-  const targets = present.map(({ item, port, enabled }) => ({ address: item as string, port, disabled: !enabled }));
-  return { ...filling, targets, onNodes: present.some(({ shared }) => shared), frozen: true };
+  const message =
+    `Service ${feeder.service} is now labelled for a pool that does not exist, and feeds this one until it does; ` +
+    `correct its labels, or to take it out remove ${LABELS.tenant}, ${LABELS.app} and ${LABELS.pool}`;
+  return [{ reason: 'ServiceRelabelled', message, cause: refTo('Service', service) }];
 }

@@ -1,8 +1,10 @@
 // A template and the cluster to one AS3 tenant.
 import { compareText } from '../../util/text.ts';
 import { findClaims, priorityGroupOf } from './claims.ts';
-import { slotFiller, type FillContext, type Filling } from './fill.ts';
-import { listOf, type JsonObject } from '../json.ts';
+import type { Feeders } from './feeder.ts';
+import { SlotFiller, type FillContext, type Filling } from './fill.ts';
+import type { JsonObject } from '../json.ts';
+import { addressesOf, countMembers } from '../members.ts';
 import { refTo, type Problem, type Reason } from '../problem.ts';
 import { idOf, type Service } from '../records.ts';
 import type { Target } from './targets.ts';
@@ -32,6 +34,7 @@ export interface Rendered {
   /** The pools that have slots. */
   pools: PoolReport[];
   feeds: Feed[];
+  feeders: Feeders;
   /** The slots in trouble. The others are filled from one of their pool's `services`. */
   slots: { pool: string; service: string | undefined; reason: Reason; frozen: boolean }[];
   problems: Problem[];
@@ -44,15 +47,20 @@ export interface RenderContext extends FillContext {
   mustShare?: (address: string) => boolean;
 }
 
-type FilledSlot = Filling & { pool: string };
+type FilledSlot = Filling & { pool: string; key: string };
 
 export function render(template: Template, context: RenderContext): Rendered {
   const { view } = context;
   const { tenant, source } = template;
   const declared = poolsOf(template.body);
-  if (declared.size === 0) return { template, body: template.body, pools: [], feeds: [], slots: [], problems: [] };
+  if (declared.size === 0) {
+    return { template, body: template.body, pools: [], feeds: [], feeders: {}, slots: [], problems: [] };
+  }
   const claims = findClaims(template, declared, view);
-  const fill = slotFiller(template, claims, context);
+  const fill = (pool: string, slot: JsonObject): FilledSlot => {
+    const filler = new SlotFiller(template, claims, context, [pool, slot]);
+    return { ...filler.fill(), pool, key: filler.key };
+  };
   const filled = [...declared]
     .filter(([, entries]) => entries.some(isSlot))
     .map(([pool, entries]) => ({
@@ -60,12 +68,12 @@ export function render(template: Template, context: RenderContext): Rendered {
       entries,
       fillings: entries.map((entry) => (isSlot(entry) ? fill(pool, entry) : undefined)),
     }));
-  const all = filled.flatMap(({ pool, fillings }) => fillings.flatMap((each) => (each ? [{ pool, ...each }] : [])));
+  const all = filled.flatMap(({ fillings }) => fillings.filter((each) => each !== undefined));
 
   if (all.length > 0) holdWatches(template, all, context);
   const shares = sharingRule(all, context);
   const members = new Map(filled.map(({ pool, entries, fillings }) => [pool, expand(entries, fillings, shares)]));
-  const problems = [...claims.problems, ...all.flatMap((slot) => slotProblem(slot, view) ?? [])];
+  const problems = [...claims.problems, ...all.flatMap((slot) => slotProblem(slot, view) ?? []), ...notesOf(all)];
   return {
     template,
     body: withPools(template.body, members),
@@ -73,6 +81,7 @@ export function render(template: Template, context: RenderContext): Rendered {
     feeds: all.flatMap(({ pool, service, byPod, gated = [] }) =>
       service && byPod ? { pool, service, byPod, gated } : [],
     ),
+    feeders: Object.fromEntries(all.flatMap(({ key, feeder }) => (feeder ? [[key, feeder]] : []))),
     slots: all.flatMap(({ pool, service, empty, frozen = false }) =>
       empty ? [{ pool, service: service && idOf(service), reason: empty.reason, frozen }] : [],
     ),
@@ -88,6 +97,19 @@ function holdWatches({ settings }: Template, slots: FilledSlot[], { view, option
     if (options.memberType !== 'nodeport') view.watch('endpoints', namespace);
     if (options.readinessGate) view.watch('pods', namespace);
   }
+  // Whether an unready pod leaves depends on the nodes, and it must not have to wait for their list.
+  if (slots.some(({ service, onNodes }) => service && !onNodes)) view.watch('nodes', '');
+}
+
+/** What holds for several pools, as is usual with nodes, is said once. */
+function notesOf(slots: FilledSlot[]): Problem[] {
+  const problems = new Map<string, Problem>();
+  for (const { pool, notes = [] } of slots) {
+    for (const note of notes) {
+      problems.set(note.message, { ...note, pool: problems.has(note.message) ? undefined : pool });
+    }
+  }
+  return [...problems.values()];
 }
 
 /**
@@ -115,10 +137,7 @@ function slotProblem({ pool, service, empty, onNodes }: FilledSlot, view: Cluste
 
 function report(pool: string, entries: JsonObject[], fillings: (Filling | undefined)[]): PoolReport {
   const services = [...new Set(fillings.flatMap((each) => (each?.service ? [idOf(each.service)] : [])))];
-  const sizes = entries.map(
-    ({ serverAddresses, servers }) => listOf(serverAddresses).length + listOf(servers).length || 1,
-  );
-  const members = sizes.reduce((sum, size) => sum + size, 0);
+  const members = countMembers(entries);
   return { pool, services, members, empty: members === 0 ? fillings.find((each) => each?.empty)?.empty : undefined };
 }
 
@@ -135,7 +154,7 @@ function expand(
     return addresses;
   };
   for (const entry of entries) {
-    for (const address of listOf(entry.serverAddresses)) seenOn(Number(entry.servicePort)).add(address);
+    for (const address of addressesOf(entry)) seenOn(Number(entry.servicePort)).add(address);
   }
   // A frozen slot must not hold on to members that belong to another slot's port.
   const live = new Set(

@@ -1,5 +1,6 @@
 // The addresses and ports that one Service offers to one slot.
-import type { Reason } from '../problem.ts';
+import { brief } from '../../util/text.ts';
+import type { Note, Reason } from '../problem.ts';
 import {
   familyOf,
   idOf,
@@ -9,6 +10,7 @@ import {
   type Service,
   type ServicePort,
 } from '../records.ts';
+import { endpointGroupsOf, fitNodes, type Inquiry } from './evidence.ts';
 import { describePorts, matchPort } from './service-port.ts';
 import type { ClusterView } from './view.ts';
 
@@ -18,6 +20,9 @@ export interface MemberOptions {
   memberType: (typeof MEMBER_TYPES)[number];
   endpointSource: 'endpointslices' | 'endpoints';
   useNodeInternal: boolean;
+  nodeSelector: string | undefined;
+  /** How long members outlast a gap in what they are found through. */
+  deleteDelayMs: number;
   shareNodes: boolean;
   drain: boolean;
   readinessGate: boolean;
@@ -38,19 +43,19 @@ export interface Targets {
   /** The targets whose pods wait for the readiness gate. */
   gated?: Target[];
   /** Why there are no targets. */
-  empty?: { reason: Reason; message: string };
+  empty?: Note;
+  /** What was held or skipped. */
+  notes?: Note[];
 }
 
-export interface TargetQuery {
-  service: Service;
+export interface TargetQuery extends Pick<Inquiry, 'service' | 'isMember'> {
   servicePort: number;
   protocols: () => Set<string>;
   /** Deployments whose pods are disabled. */
   disabled: string[];
 }
 
-interface Context extends TargetQuery {
-  view: ClusterView;
+interface Context extends TargetQuery, Inquiry {
   options: MemberOptions;
   groups: () => EndpointGroup[];
 }
@@ -58,8 +63,10 @@ interface Context extends TargetQuery {
 export function findTargets(query: TargetQuery, view: ClusterView, options: MemberOptions): Targets {
   const { service } = query;
   let known: EndpointGroup[] | undefined;
-  const groups = (): EndpointGroup[] => (known ??= groupsOf(service, view, options));
-  const found = resolve({ ...query, view, options, groups });
+  const notes = new Set<Note>();
+  const inquiry = { ...query, view, note: (note: Note) => void notes.add(note) };
+  const groups = (): EndpointGroup[] => (known ??= groupsOf(inquiry, options));
+  const found = { ...resolve({ ...inquiry, options, groups }), notes: [...notes] };
   if (!found.empty || !known?.some((group) => group.endpoints.length > 0 && renamedPorts(service, group).length > 0)) {
     return found;
   }
@@ -72,6 +79,13 @@ export function findTargets(query: TargetQuery, view: ClusterView, options: Memb
   };
 }
 
+/** Undefined if the Service's endpoints may not be read. */
+export function hasReadyPods(query: TargetQuery, view: ClusterView): boolean | undefined {
+  if (!view.mayRead('endpoints', query.service.namespace)) return undefined;
+  const groups = endpointGroupsOf({ ...query, view, note: () => undefined });
+  return groups.some(({ endpoints }) => endpoints.some(({ ready }) => ready));
+}
+
 /** Kubernetes rewrites a Service's endpoints a moment after its ports are renamed. Until then these match no port. */
 function renamedPorts({ selector, ports }: Service, group: EndpointGroup): EndpointGroup['ports'] {
   return selector ? group.ports.filter(({ name }) => !ports.some((port) => port.name === name)) : [];
@@ -79,6 +93,10 @@ function renamedPorts({ selector, ports }: Service, group: EndpointGroup): Endpo
 
 function resolve(context: Context): Targets {
   const { service, servicePort, protocols, groups, options } = context;
+  if (service.isExternalName && groups().length === 0) {
+    const fix = 'give the pool a member with "addressDiscovery": "fqdn" in place of its slot';
+    return none('ExternalName', `Service ${idOf(service)} is of type ExternalName, and so has no endpoints; ${fix}`);
+  }
   // A headless Service may list no ports at all; then only the slot knows which is meant.
   const port = service.ports.length > 0 ? matchPort(service, { servicePort, groups, protocols }) : undefined;
 
@@ -101,11 +119,19 @@ function none(reason: Reason, message: string): Targets {
 }
 
 function noReadyPods(service: Service): Targets {
-  return none('NoReadyPods', `Service ${idOf(service)} has no ready pods; check its selector, target port and probes`);
+  const why = service.selector
+    ? 'has no ready pods; check its selector, target port and probes'
+    : 'has no selector and no ready endpoints; give it a selector, or create its endpoints';
+  return none('NoReadyPods', `Service ${idOf(service)} ${why}`);
 }
 
-function groupsOf(service: Service, view: ClusterView, options: MemberOptions): EndpointGroup[] {
-  const groups = view.endpoints(service).flatMap((endpoints) => endpoints.groups);
+function groupsOf(inquiry: Inquiry, options: MemberOptions): EndpointGroup[] {
+  const { service, view, note } = inquiry;
+  const groups = endpointGroupsOf(inquiry);
+  if (view.endpoints(service).some(({ malformed }) => malformed > 0)) {
+    const message = `some endpoints of Service ${idOf(service)} are left out, as their addresses are not IP addresses; correct them`;
+    note({ reason: 'MemberSkipped', message });
+  }
   if (options.drain && options.endpointSource === 'endpoints') groups.push(...terminatingGroups(service, view));
   // A selectorless Service is often given every family, whichever its endpoints have.
   const primary = service.selector ? service.family : undefined;
@@ -197,11 +223,17 @@ function viaLocalPort(
   direct: Target,
   endpoint: Endpoint,
   port: ServicePort | undefined,
-  { service, view }: Context,
+  { service, view, note }: Context,
 ): Target | undefined {
   const mappings = view.pod(service.namespace, endpoint.pod ?? '')?.nodePortLocal;
   const protocol = port?.protocol ?? 'TCP';
-  const mapping = mappings?.find((each) => each.podPort === direct.port && each.protocol === protocol);
+  const fitting = mappings?.filter((each) => each.podPort === direct.port && each.protocol === protocol) ?? [];
+  // On a dual-stack node Antrea gives one mapping for each family.
+  const mapping = fitting.find(({ nodeIP }) => familyOf(nodeIP) === familyOf(direct.address)) ?? fitting[0];
+  if (!mapping) {
+    const message = `pod ${service.namespace}/${endpoint.pod ?? endpoint.address} is left out until Antrea gives it a node port`;
+    note({ reason: 'MemberSkipped', message });
+  }
   return mapping && { address: mapping.nodeIP, port: mapping.nodePort, disabled: direct.disabled };
 }
 
@@ -215,7 +247,7 @@ function hostsOf(port: ServicePort | undefined, context: Context): Map<string | 
 }
 
 function nodeTargets(port: ServicePort | undefined, context: Context): Targets {
-  const { service, view, options } = context;
+  const { service, options } = context;
   const nodePort = port?.nodePort;
   if (nodePort === undefined) {
     return none(
@@ -223,20 +255,31 @@ function nodeTargets(port: ServicePort | undefined, context: Context): Targets {
       `Service ${idOf(service)} has no node port; make it type NodePort, or use --pool-member-type=auto`,
     );
   }
-  // With local traffic, a node forwards only to its own pods, so the other nodes are left out.
   const hosts = service.localTraffic ? hostsOf(port, context) : undefined;
   if (hosts?.size === 0) return noReadyPods(service);
-  const targets: Target[] = [];
-  for (const node of view.nodes()) {
-    const addresses = options.useNodeInternal ? node.internal : node.external;
-    const address = addresses.find((each) => !service.family || familyOf(each) === service.family);
-    const disabled = hosts ? hosts.get(node.name) : false;
-    if (address !== undefined && disabled !== undefined) targets.push({ address, port: nodePort, disabled });
+  const [side, type] = options.useNodeInternal
+    ? (['internal', 'InternalIP'] as const)
+    : (['external', 'ExternalIP'] as const);
+  const [included, excluded, skipped]: [Target[], Target[], string[]] = [[], [], []];
+  for (const node of fitNodes(options.nodeSelector, context).filter(({ name }) => !hosts || hosts.has(name))) {
+    const address = node[side].find((each) => !service.family || familyOf(each) === service.family);
+    if (address === undefined) skipped.push(node.name);
+    else {
+      (node.excluded ? excluded : included).push({ address, port: nodePort, disabled: hosts?.get(node.name) ?? false });
+    }
   }
+  if (skipped.length > 0) context.note(skippedNodes(skipped, type, service));
+  // An excluded node is better than none.
+  const targets = included.length > 0 ? included : excluded;
   if (targets.length > 0) return { targets, onNodes: true };
-  const type = options.useNodeInternal ? 'InternalIP' : 'ExternalIP';
   return none(
     'NoNodes',
     `no Ready node with an ${type} can serve Service ${idOf(service)}; check the nodes and --node-label-selector`,
   );
+}
+
+function skippedNodes(names: string[], type: string, { family = 'IP' }: Service): Note {
+  const fix = 'correct that, or narrow --node-label-selector';
+  const message = `node ${brief(names.sort())} is left out, as it has no ${type} that is an ${family} address; ${fix}`;
+  return { reason: 'MemberSkipped', message };
 }

@@ -1,16 +1,45 @@
-// What rendering may know of the cluster. Reads are answered from memory, and tell the cache what to watch.
-import type { Endpoints, Node, Pod, Service } from '../records.ts';
+// What rendering may know of the cluster. Reads are answered from memory, and tell the listers what to watch.
+import type { Endpoints, Named, Node, Pod, Service } from '../records.ts';
+
+/** `cutOff`: so many nodes have stopped reporting that the fault is likely the control plane's. */
+export type ControlPlane = 'connected' | 'cutOff' | 'recovering';
+
+/** A Service that lists an address as ready. */
+export interface AddressUser extends Named {
+  pod: string | undefined;
+  /** When the record that says so last changed. */
+  changedAt: number;
+}
 
 export interface ClusterView {
   /** Services labelled for a tenant, in one namespace or ('') in all. */
   services(namespace: string, tenant: string): Service[];
   /** Services labelled for `application/pool`, whatever their tenant label says. */
   nearMatches(namespace: string, pool: string): Service[];
-  endpoints(service: Service): Endpoints[];
+  /** A Service by name, if it has any of the labels. */
+  service(name: Named): Service | undefined;
+  endpoints(service: Named): Endpoints[];
   pod(namespace: string, name: string): Pod | undefined;
   podsOf(namespace: string, deployment: string): Pod[];
   terminatingPods(namespace: string): Pod[];
-  nodes(): Node[];
+  nodes(labelSelector: string | undefined): Node[];
+  node(name: string): Node | undefined;
+  /** Always `connected` without the right to read nodes. */
+  controlPlane(): ControlPlane;
+  /** Among all endpoints that are watched. */
+  usersOf(address: string): AddressUser[];
+
+  /** These two give what was deleted less than --delete-delay ago, and has not come back. */
+  departedService(namespace: string, name: Named): Service | undefined;
+  departedEndpoints(service: Named): Endpoints[];
+  /** Whether Services there have been watched for less than that delay, so that a deletion may have been missed. */
+  justSynced(namespace: string): boolean;
+
+  /** False if RBAC forbids the watch. It is for evidence that a render can do without, and reports no problem. */
+  mayRead(kind: 'endpoints' | 'pods', namespace: string): boolean;
   /** Keeps a watch open that this render may not read from. */
-  watch(kind: 'endpoints' | 'pods', namespace: string): void;
+  watch(kind: 'endpoints' | 'pods' | 'nodes', namespace: string): void;
+  now: number;
+  /** If true, the tenant is planned again at that time. */
+  isBefore(time: number): boolean;
 }

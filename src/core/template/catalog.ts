@@ -18,8 +18,8 @@ export interface HubKnowledge {
 }
 
 type Verdict =
-  | { kind: 'deploy'; template: Template; adopt: boolean }
-  | { kind: 'remove'; adopt: boolean }
+  | { kind: 'deploy'; template: Template; adopt: string | undefined }
+  | { kind: 'remove'; adopt: string | undefined }
   /** The last accepted template stays in force. Without a problem, the hub is not fully known. */
   | { kind: 'keep'; problem: Problem | undefined }
   | { kind: 'undeclared' };
@@ -161,7 +161,7 @@ export class Catalog {
       (source) => !isOverride(source.configMap) && (source === holder || wordsOf(source).has(tenant)),
     );
     if (hiding || !hub.isComplete()) return { kind: 'keep', problem: hiding && firstFault(hiding) };
-    if (holder?.configMap.as3 === 'false' && !outlivesItsConfigMap(tenant)) return { kind: 'remove', adopt: false };
+    if (holder?.configMap.as3 === 'false' && !outlivesItsConfigMap(tenant)) return { kind: 'remove', adopt: undefined };
     return { kind: 'undeclared' };
   }
 

@@ -6,6 +6,7 @@ import {
   judgeRefusal,
   judgeResults,
   judgeSilence,
+  suspectRest,
   wentUnanswered,
   type Post,
   type PostResult,
@@ -38,6 +39,8 @@ export type Written = 'applied' | 'refused' | 'failed' | 'unanswered';
 const PATIENCE_POLL_MS = 500;
 /** For this long after a post without a result, a busy AS3 is taken to be still working on it. Its lock lasts 2 minutes. */
 const STILL_RUNNING_MS = 180_000;
+/** After a post has hung, every post is doubted for this long. */
+const WARY_MS = 600_000;
 const STILL_RUNNING_RETRY_MS = [500, 5000] as const;
 
 export class As3Writer {
@@ -47,6 +50,7 @@ export class As3Writer {
   readonly #context: WriterContext;
   readonly #scheduler = new Scheduler();
   #notBefore = 0;
+  #waryUntil = 0;
   /** The last post, if it ended without a result, and how many posts AS3 has since turned away as busy. */
   #unanswered: { post: Post; busyReplies: number; outage: string | undefined } | undefined;
 
@@ -85,16 +89,18 @@ export class As3Writer {
     const post = this.#postOf(batch, sentAt);
     if (!(reply instanceof ApplianceFault)) return this.#answered(post, reply, persist);
     this.#report(post, { outcome: 'failed', detail: reply.message });
-    if (reply.kind === 'unknown') this.#silent(post, reply.message, patienceMs);
+    if (reply.kind === 'unknown') this.#silent(post, reply.message);
     else if (reply.kind !== 'busy' || !this.#stillRunning()) throw reply;
     return 'unanswered';
   }
 
-  /** A tenant that has gone unanswered may hang again, and must not make others lose a second timeout. */
+  readonly #mayHang = ({ action }: Queued): boolean =>
+    wentUnanswered(this.#reconciler.knowledge.states.get(action.tenant), action);
+
+  /** Others must not lose a second timeout: to a tenant that has gone unanswered, or to more of the same trouble. */
   #patienceMs(batch: Queued[]): number {
-    const { states, costs } = this.#reconciler.knowledge;
-    const mayHang = batch.some(({ action }) => wentUnanswered(states.get(action.tenant), action));
-    return mayHang ? costs.patienceMs(batch.map(({ costMs }) => costMs)) : Infinity;
+    const wary = performance.now() < this.#waryUntil || batch.some(this.#mayHang);
+    return wary ? this.#reconciler.knowledge.costs.patienceMs(batch.map(({ costMs }) => costMs)) : Infinity;
   }
 
   async #giveUpWhenInTheWay(patienceMs: number, giveUp: AbortController, ended: AbortSignal): Promise<void> {
@@ -153,9 +159,13 @@ export class As3Writer {
     else if (unexplained) this.#dispatch(divide(post, { lostMs: unexplainedMs }));
     // One long request may be the appliance's own hiccup, so only AS3's word or a second one makes a tenant pay.
     const proof = post.batch[0]?.isolation.kind === 'healthy' ? timing.runTimes : own;
+    const slow = [...proof].flatMap(([tenant, ms = 0]) =>
+      costs.isSlow(ms) ? [{ tenant, ms: ms + costs.fixedMs }] : [],
+    );
     return {
       overran: unexplained || [...own.values()].some((ms) => costs.isSlow(ms)),
-      slow: [...proof].flatMap(([tenant, ms = 0]) => (costs.isSlow(ms) ? [{ tenant, ms: ms + costs.fixedMs }] : [])),
+      // Nor does any pay if most of a batch was slow.
+      slow: slow.length > Math.max(1, proof.size / 2) ? [] : slow,
     };
   }
 
@@ -166,7 +176,10 @@ export class As3Writer {
       .flatMap(({ action }) => action.change.added)
       .flatMap(({ node, item }) => (node !== undefined && [node, item].includes(refusal.node) ? [node] : []));
     // The node is left out from now on, and a read may show who has it.
-    if ([...new Set(named)].filter((node) => nodes.refuse(node)).length > 0) return 'failed';
+    if ([...new Set(named)].filter((node) => nodes.refuse(node)).length > 0) {
+      this.#dispatch(suspectRest(post.batch.map(({ action }) => action)));
+      return 'failed';
+    }
     this.#dispatch(judgeRefusal(post, refusal));
     // Others that name the same missing object are told so too.
     for (const { tenant, plan } of refusal.missing === undefined ? [] : this.#reconciler.pending()) {
@@ -175,14 +188,18 @@ export class As3Writer {
     return 'refused';
   }
 
-  #silent(post: Post, cause: string, patienceMs: number): void {
+  #silent(post: Post, cause: string): void {
+    const patienceMs = this.#reconciler.knowledge.costs.patienceMs(post.batch.map(({ costMs }) => costMs));
+    if (post.durationMs >= TARGET_REQUEST_MS && !post.batch.some(this.#mayHang)) {
+      this.#waryUntil = performance.now() + WARY_MS;
+    }
     const verdicts = judgeSilence(post, cause);
     const blamed = verdicts.some(([, { kind }]) => kind === 'refused');
     const isOutage = !blamed && !post.afterAnswer && post.durationMs < TARGET_REQUEST_MS;
     this.#unanswered = { post, busyReplies: 0, outage: isOutage ? cause : undefined };
     this.#unsaved(post.batch, false);
     this.#dispatch(verdicts);
-    // Past its patience, the post would have made way for anyone.
+    // Its next try will make way for anyone after this long, so that is what it pays.
     this.#ended(post, {
       overran: post.durationMs >= TARGET_REQUEST_MS,
       failedMs: Math.min(post.durationMs, patienceMs),

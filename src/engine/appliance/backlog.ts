@@ -14,9 +14,12 @@ export function backlogOf(reconciler: Reconciler): Queued[] {
   const { knowledge } = reconciler;
   const ready = reconciler.ready();
   const [common, commonExists] = [reconciler.get(COMMON)?.plan, knowledge.observed.get(COMMON) !== undefined];
-  return ready.flatMap(({ plan: { action }, since }) =>
-    action && !waitsForCommon(action, common, commonExists) ? [describe(action, since, knowledge)] : [],
-  );
+  return ready.flatMap(({ plan: { action, interim }, since }) => {
+    const main = action && !waitsForCommon(action, common, commonExists) ? [describe(action, since, knowledge)] : [];
+    const mayWait = main.every(({ isolation }) => isolation.kind === 'quarantined');
+    const meanwhile = interim && mayWait ? describe(interim, since, knowledge) : undefined;
+    return meanwhile?.isolation.kind === 'healthy' ? [...main, meanwhile] : main;
+  });
 }
 
 /** If `batch` retries an edit of Common that has failed alone, adds the edits that were refused for want of it. */

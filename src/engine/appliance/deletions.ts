@@ -21,7 +21,7 @@ export class Deletions {
   }
 
   /** `markedHeld` is the hold in the tenant's marker, which carries it across restarts. */
-  verdict(tenant: string, markedHeld: number | undefined, countOwned: () => number): Deletion {
+  verdict(tenant: string, markedHeld: number | undefined): Deletion {
     const { deleteDelayMs, maxDeletions } = this.#options;
     const now = performance.now();
     const entry = this.#vanished.get(tenant) ?? { dueAt: now + deleteDelayMs };
@@ -37,7 +37,7 @@ export class Deletions {
       ({ held, dueAt }) => !held || deleteDelayMs === 0 || isRecent(dueAt),
     );
     const count = together.length + this.#recent.length;
-    if (count <= maxDeletions || count <= (countOwned() + this.#recent.length) / 2) return { kind: 'due' };
+    if (count <= maxDeletions) return { kind: 'due' };
     for (const [other, each] of this.#vanished) {
       if (!each.held && other !== tenant) this.#changed(other);
       each.held ??= count;

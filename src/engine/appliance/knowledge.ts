@@ -15,7 +15,12 @@ export interface Knowledge {
   readonly costs: Costs;
 }
 
-export function createKnowledge(balancer: LoadBalancer, enqueue: (tenant: string) => void): Knowledge {
+/** `onStored` hears of each change to a tenant in the stored copy. */
+export function createKnowledge(
+  balancer: LoadBalancer,
+  enqueue: (tenant: string) => void,
+  onStored: (tenant: string) => void,
+): Knowledge {
   const nodes = new Nodes(enqueue);
   const partitions = new PartitionScanner(balancer, enqueue);
   const states = new TenantStates(enqueue);
@@ -24,6 +29,7 @@ export function createKnowledge(balancer: LoadBalancer, enqueue: (tenant: string
     partitions.forget(tenant);
     states.storedChanged(tenant, before, after);
     enqueue(tenant);
+    onStored(tenant);
   });
   return { name: balancer.name, observed, nodes, partitions, states, costs: new Costs() };
 }

@@ -2,11 +2,14 @@
 import { sharesAllNodes } from '../../core/common.ts';
 import type { JsonObject } from '../../core/json.ts';
 import { nodesOf, type Member } from '../../core/members.ts';
+import type { NodeHolder, Plan } from '../../core/plan/plan.ts';
 import { Subscriptions } from '../../util/subscriptions.ts';
 import { backoffMs } from '../../util/time.ts';
 
 /** How long an address that AS3 has refused stays out before it is tried again, at first and at most. */
 const REFUSED_RETRY_MS = [30_000, 300_000] as const;
+
+type Stance = Extract<NodeHolder, { kind: 'tenant' }>['stance'];
 
 export class Nodes {
   /** Each tenant's nodes, and whether it shares them. */
@@ -15,6 +18,7 @@ export class Nodes {
   readonly #sharedUsers = new Map<string, number>();
   /** Nodes that AS3 refused although no stored tenant has them, as in hand-made partitions. */
   readonly #refused = new Map<string, { count: number; retryAt: number }>();
+  readonly #stances = new Map<string, Stance>();
   readonly #waiters = new Subscriptions<string>();
   readonly #enqueue: (tenant: string) => void;
 
@@ -32,12 +36,31 @@ export class Nodes {
   }
 
   /** Who keeps `tenant` from adding this member. */
-  holderFor(tenant: string, { node, shared }: Member): string | undefined {
+  holderFor(tenant: string, { node, shared }: Member): NodeHolder | undefined {
     if (node === undefined) return undefined;
     const holder = this.#privateHolders.get(node);
-    if (holder !== undefined && holder !== tenant) return `tenant ${holder}`;
-    if (!shared && !sharesAllNodes(tenant) && this.isShared(node)) return 'the partition Common';
-    return this.retryAt(node) > performance.now() ? 'another partition' : undefined;
+    // Until the holder has been planned again, it is taken to be on its way.
+    if (holder !== undefined && holder !== tenant) {
+      return { kind: 'tenant', tenant: holder, stance: this.#stances.get(node) ?? 'pending' };
+    }
+    if (!shared && !sharesAllNodes(tenant) && this.isShared(node)) return { kind: 'shared' };
+    return this.retryAt(node) > performance.now() ? { kind: 'unknown' } : undefined;
+  }
+
+  /** Tells the tenants that wait for nodes of this one what its new plan means for them. */
+  planned(tenant: string, plan: Plan | undefined): void {
+    if (this.#waiters.isEmpty) return;
+    const contested = [...(this.#ofTenant.get(tenant)?.keys() ?? [])].filter(
+      (node) => this.#waiters.get(node).size > 0 && this.#privateHolders.get(node) === tenant,
+    );
+    const wanted = contested.length > 0 && plan?.state !== 'waiting' ? nodesOf(plan?.rendered?.body) : undefined;
+    for (const node of contested) {
+      const stance = stanceOf(plan, wanted?.get(node) === false);
+      if ((this.#stances.get(node) ?? 'pending') !== stance) {
+        for (const each of this.#waiters.get(node)) this.#enqueue(each);
+      }
+      this.#stances.set(node, stance);
+    }
   }
 
   isShared(node: string): boolean {
@@ -90,6 +113,13 @@ export class Nodes {
     else if (this.#privateHolders.get(node) === tenant) this.#privateHolders.delete(node);
     // Whoever had the node is now known, or has let go of it.
     this.#refused.delete(node);
+    this.#stances.delete(node);
     if (step < 0) for (const waiter of this.#waiters.get(node)) this.#enqueue(waiter);
   }
+}
+
+function stanceOf(plan: Plan | undefined, wantsIt: boolean): Stance {
+  if (!plan) return 'foreign';
+  if (wantsIt) return 'needs';
+  return (plan.interim ?? (plan.state !== 'rejected' && plan.action)) ? 'pending' : plan.state;
 }

@@ -1,12 +1,13 @@
 // The diff engine of one appliance: it plans each tenant again whenever something that its plan depends on has changed.
+import type { Member } from '../../core/members.ts';
 import { decide } from '../../core/plan/decide.ts';
 import type { Action, Plan } from '../../core/plan/plan.ts';
 import type { Problem } from '../../core/problem.ts';
-import type { MemberOptions } from '../../core/resolve/targets.ts';
 import { Subscriptions } from '../../util/subscriptions.ts';
 import { messageOf } from '../../util/text.ts';
 import type { Hub, HubChange } from '../informers/hub.ts';
-import type { Listers, Observe, Subscriber } from '../informers/listers.ts';
+import type { Listers, Observe } from '../informers/listers.ts';
+import type { Subscriber } from '../informers/topic-index.ts';
 import type { LoadBalancer, Reporter } from '../ports.ts';
 import type { ProblemBoard } from '../problems.ts';
 import { WorkQueue } from '../work-queue.ts';
@@ -19,7 +20,7 @@ export interface ReconcilerContext {
   listers: Listers;
   problems: ProblemBoard;
   reporter: Reporter;
-  options: MemberOptions & DeletionOptions;
+  options: Sources['options'] & DeletionOptions;
 }
 
 export interface ReconcilerHooks {
@@ -57,11 +58,15 @@ export class Reconciler {
   /** Dirty tenants whose plans may not know all their Services. */
   readonly #servicesChanged = new Set<string>();
   readonly #byHubTopic = new Subscriptions<string>();
+  /** Tenants whose plans looked at another tenant on the appliance, by that one. */
+  readonly #byOtherTenant = new Subscriptions<string>();
 
   constructor(balancer: LoadBalancer, context: ReconcilerContext, hooks: ReconcilerHooks) {
     this.#context = context;
     this.#hooks = hooks;
-    this.knowledge = createKnowledge(balancer, this.enqueue);
+    this.knowledge = createKnowledge(balancer, this.enqueue, (changed) => {
+      for (const tenant of this.#byOtherTenant.get(changed)) this.enqueue(tenant);
+    });
     this.#sources = { ...context, ...this.knowledge, deletions: new Deletions(context.options, this.enqueue) };
     this.#queue = new WorkQueue(
       () => void this.flush().then(hooks.onPlanned),
@@ -141,7 +146,8 @@ export class Reconciler {
     const { nodes } = this.knowledge;
     for (const { tenant, plan } of this.pending()) {
       // Another tenant may have taken one of its new nodes since it was planned.
-      if (plan.action?.change.added.some((member) => nodes.holderFor(tenant, member))) this.enqueue(tenant);
+      const isTaken = (member: Member): boolean => nodes.holderFor(tenant, member) !== undefined;
+      if ([plan.action, plan.interim].some((action) => action?.change.added.some(isTaken))) this.enqueue(tenant);
       this.#planIfDirty(tenant);
     }
     // Planning one tenant can overturn an earlier one's plan, as when a deletion turns out to be one of too many.
@@ -162,7 +168,8 @@ export class Reconciler {
   }
 
   /** The appliance has applied `action`. */
-  confirm({ tenant, next }: Action, lockKey: string | undefined): void {
+  confirm(action: Action, lockKey: string | undefined): void {
+    const { tenant, next } = action;
     const { observed, deletions } = this.#sources;
     const overtaken = this.#queue.isDirty(tenant);
     observed.set(tenant, next && { ...next, digest: next.marker.digest, lockKey });
@@ -172,7 +179,7 @@ export class Reconciler {
     const planned = this.#planned.get(tenant);
     if (!planned) return;
     const { final, rendered, problems } = planned.plan;
-    const finished = final && !overtaken;
+    const finished = final && !overtaken && action === planned.plan.action;
     const plan: Plan = finished ? { state: 'synced', delivered: true, rendered, problems } : planned.plan;
     this.#planned.set(tenant, { ...planned, plan, lastPost: Date.now() });
     if (!finished) return;
@@ -202,22 +209,24 @@ export class Reconciler {
     const before = this.#planned.get(tenant);
     const subscriber = before?.subscriber ?? { tenant, notify: this.enqueue };
     const startedAt = performance.now();
-    const result = listers.track(subscriber, (observe) => this.#plan(tenant, observe));
+    const { value: result, requeueAt } = listers.track(subscriber, (observe) => this.#plan(tenant, observe));
 
     problems.set(subscriber, result && this.#hooks.isLeading() ? result.plan.problems : []);
     const since = before && this.#pending.has(tenant) ? before.since : changedAt;
     if (result) this.#planned.set(tenant, { ...result, tenant, since, lastPost: before?.lastPost, subscriber });
     else this.#drop(tenant);
-    this.#watchFor(tenant, result?.plan, startedAt);
+    this.#watchFor(tenant, result?.plan, startedAt, requeueAt);
   }
 
   #plan(tenant: string, observe: Observe): Pick<Planned, 'plan' | 'source'> | undefined {
+    const others: string[] = [];
     try {
-      const input = gatherInput(tenant, observe, this.#sources);
+      const input = gatherInput(tenant, { observe, dependOn: (other) => others.push(other) }, this.#sources);
       this.#byHubTopic.set(tenant, this.#hubTopics(tenant, !input || input.intent.kind === 'deploy'));
       if (!input) return undefined;
       const [plan, { source }] = [decide(input), input.intent];
       const { states, costs } = this.knowledge;
+      if (plan.rendered) states.dispatch(tenant, { kind: 'resolved', feeders: plan.rendered.feeders });
       if (plan.state === 'synced') states.dispatch(tenant, { kind: 'synced' });
       if (!plan.action || !costs.isSlow(states.get(tenant).costMs)) return { plan, source };
       const problems = [...plan.problems, slowTenant(tenant, source, this.knowledge.name)];
@@ -229,20 +238,24 @@ export class Reconciler {
         plan: { state: 'invalid', problems: [{ reason: 'InternalError', tenant, configMap: source, message }] },
         source,
       };
+    } finally {
+      this.#byOtherTenant.set(tenant, others);
     }
   }
 
   /** Arranges for the tenant to be planned again when a node that it waits for is free, or a timer of its ends. */
-  #watchFor(tenant: string, plan: Plan | undefined, plannedAt: number): void {
+  #watchFor(tenant: string, plan: Plan | undefined, plannedAt: number, requeueAt: number): void {
     const { nodes, states, deletions } = this.#sources;
     const awaited = plan?.awaited ?? [];
     nodes.await(tenant, awaited);
+    nodes.planned(tenant, plan);
     if (plan?.action) this.#pending.add(tenant);
     else this.#pending.delete(tenant);
     const times = [
       ...states.get(tenant).rejections.map(({ retryAt }) => retryAt),
       ...awaited.map((node) => nodes.retryAt(node)),
       deletions.dueAt(tenant) ?? Infinity,
+      requeueAt,
     ];
     this.#queue.enqueueAt(
       tenant,

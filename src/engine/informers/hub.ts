@@ -1,5 +1,6 @@
 // Watches the hub ConfigMaps, parses each version once, and says how much of the hub is known.
 import { Catalog, type HubKnowledge } from '../../core/template/catalog.ts';
+import { describeScope, type Agent } from '../../core/plan/ownership.ts';
 import type { Problem } from '../../core/problem.ts';
 import { idleOverrides } from '../../core/template/idle-overrides.ts';
 import { ignoredIn, readSource, type ReadOptions, type Source } from '../../core/template/read/source.ts';
@@ -36,8 +37,9 @@ const COMPLETENESS = 'completeness';
 const configMapTopic = (id: string): string => `configmap ${id}`;
 const namespaceTopic = (name: string): string => `namespace ${name}`;
 
-export class Hub implements HubKnowledge {
+export class Hub implements HubKnowledge, Agent {
   readonly catalog: Catalog;
+  readonly scope: string[];
   readonly #onChange: (change: HubChange) => void;
   readonly #options: HubOptions;
   readonly #informers: Informers;
@@ -54,6 +56,7 @@ export class Hub implements HubKnowledge {
   readonly #departed = new Set<string>();
   #override: Informer<ConfigMap> | undefined;
   #ownerId: string | undefined;
+  #clusterId: string | undefined;
   #hasSynced = false;
 
   constructor(
@@ -65,6 +68,7 @@ export class Hub implements HubKnowledge {
     this.#onChange = onChange;
     this.catalog = new Catalog(options);
     this.#options = options;
+    this.scope = describeScope(options.scope);
     this.#informers = informers;
     this.#problems = problems;
   }
@@ -82,10 +86,13 @@ export class Hub implements HubKnowledge {
       this.#override = this.#open(spec, (_, next) => this.#configMapChanged(overrideId, next));
     }
     for (let failures = 1; !signal.aborted && this.#ownerId === undefined; failures++) {
-      const answer = this.#options.ownerId ?? (await cluster.clusterId());
-      this.#problems.set(cluster, typeof answer === 'string' ? [] : [answer]);
-      if (typeof answer === 'string') this.#ownerId = answer;
-      else await sleep(backoffMs(failures, 250, 10_000), signal);
+      const answer = await cluster.clusterId();
+      if (typeof answer === 'string') this.#clusterId = answer;
+      // With an owner id of its own the agent can do without the cluster's, if it may not read that.
+      const settled = typeof answer === 'string' || answer.reason === 'Forbidden';
+      if (settled) this.#ownerId = this.#options.ownerId ?? this.#clusterId;
+      this.#problems.set(cluster, typeof answer === 'string' || this.#ownerId !== undefined ? [] : [answer]);
+      if (this.#ownerId === undefined) await sleep(backoffMs(failures, 250, 10_000), signal);
     }
     this.#stateChanged();
   }
@@ -97,6 +104,10 @@ export class Hub implements HubKnowledge {
 
   get owner(): string {
     return this.#ownerId ?? '';
+  }
+
+  get cluster(): string | undefined {
+    return this.#clusterId;
   }
 
   /** What a tenant's plan depends on, if it looked at these ConfigMaps and, unless it is `declared`, for others. */

@@ -10,6 +10,8 @@ export interface InformerListener<T> {
   changed(previous: T | undefined, next: T | undefined): boolean;
   /** `wasSynced`: the watch had been up to date at some time before. */
   stateChanged(wasSynced: boolean): void;
+  /** False for a watch that the agent can do without. It is then no failure if RBAC forbids it. */
+  isNeeded?: () => boolean;
 }
 
 export class Informer<T extends Named> implements Store<T> {
@@ -29,6 +31,11 @@ export class Informer<T extends Named> implements Store<T> {
 
   get state(): WatchState {
     return this.failure ? 'failing' : this.everSynced ? 'synced' : 'syncing';
+  }
+
+  /** Whether it is forbidden, and nobody minds. */
+  get isWaived(): boolean {
+    return this.failure?.reason === 'Forbidden' && this.#listener.isNeeded?.() === false;
   }
 
   replace(records: T[]): void {
@@ -96,7 +103,7 @@ export class Informers {
       listener.stateChanged(wasSynced);
     };
     const changed = (previous?: Records[K], next?: Records[K]): boolean => listener.changed(previous, next);
-    const watch: Informer<Records[K]> = new Informer(spec, { changed, stateChanged }, this.#reporter);
+    const watch: Informer<Records[K]> = new Informer(spec, { ...listener, changed, stateChanged }, this.#reporter);
     const controller = new AbortController();
     this.#open.set(watch, controller);
     this.#cluster.watch(spec, watch, controller.signal);
@@ -116,6 +123,7 @@ export class Informers {
   counts(): Status['watches'] {
     const counts: Status['watches'] = {};
     for (const watch of this.#open.keys()) {
+      if (watch.isWaived) continue;
       const count = (counts[watch.spec.kind] ??= { syncing: 0, synced: 0, failing: 0, objects: 0 });
       count[watch.state]++;
       count.objects += watch.records.size;

@@ -1,42 +1,19 @@
-// The lister cache. It remembers what each tenant's render read: that is the index from object to tenant, and a watch
-// is open exactly as long as some tenant reads from it.
+// The cache that renders read. It remembers what each tenant's render read: that is the index from object to tenant, and
+// a watch is open exactly as long as some tenant reads from it.
 import { isDeepStrictEqual } from 'node:util';
 import type { Freshness } from '../../core/plan/plan.ts';
 import type { Problem } from '../../core/problem.ts';
-import { LABELS, type Named, type Pod, type Records } from '../../core/records.ts';
-import type { ClusterView } from '../../core/resolve/view.ts';
+import { idOf, LABELS, type Endpoints, type Named, type Node, type Pod, type Records } from '../../core/records.ts';
+import type { ClusterView, ControlPlane } from '../../core/resolve/view.ts';
 import { MultiMap } from '../../util/multimap.ts';
-import type { Informer, Informers } from './informer.ts';
+import { AddressIndex } from './addresses.ts';
+import type { Informers } from './informer.ts';
+import { HELD, NEEDED, TopicIndex, WANTED, type IndexRules, type Subscriber, type Topic } from './topic-index.ts';
 
 type Cached = 'services' | 'endpoints' | 'pods' | 'nodes';
 
-/** The topics under which a record can be read. */
-const TOPICS: { [K in Cached]: (record: Records[K]) => string[] } = {
-  services: ({ tenant, app, pool }) => [`tenant ${tenant ?? ''}`, `pool ${app ?? ''}/${pool ?? ''}`],
-  endpoints: ({ service }) => [service],
-  pods: ({ deployment, terminating }) => [
-    ...(deployment ? [`deployment ${deployment}`] : []),
-    ...(terminating ? ['terminating '] : []),
-  ],
-  nodes: () => ['all'],
-};
-/** The topic of the watch's own state, which everyone who depends on the watch subscribes to. */
-const STATE = Symbol('state');
-type Topic = string | typeof STATE;
-
-interface Index<T extends Named = Named> {
-  key: string;
-  watch: Informer<T>;
-  records: MultiMap<string, T>;
-  subscribers: MultiMap<Topic, Subscriber>;
-}
-
-export interface Subscriber {
-  /** Empty for a reader that is no tenant. */
-  tenant: string;
-  /** Called when something that was read has changed. `servicesChanged`: it may change which Services feed the tenant. */
-  notify: (tenant: string, servicesChanged: boolean) => void;
-}
+/** After a cut-off, how long kubelets get to report on their pods again. They do so every 10 s. */
+const RECOVERY_MS = 120_000;
 
 export interface Observation<T> {
   value: T;
@@ -46,132 +23,212 @@ export interface Observation<T> {
 
 export type Observe = <T>(read: (view: ClusterView) => T) => Observation<T>;
 
+/** All that one plan has read. */
+interface Reads {
+  topics: Map<TopicIndex, Set<Topic>>;
+  addresses: string[];
+  /** The earliest time that it asked to be told of. */
+  requeueAt: number;
+}
+
+/** The watches that one render needs, and those of them whose records it has read. */
+interface Needs {
+  opened: Set<TopicIndex>;
+  read: Set<TopicIndex>;
+}
+
 export class Listers {
   /** Pods that wait for the readiness gate, by namespace. */
   readonly gated = new MultiMap<string, Pod>();
   readonly #onGated: () => void;
   readonly #informers: Informers;
-  readonly #nodeSelector: string | undefined;
-  readonly #reads = new Map<Subscriber, Map<Index, Topic[]>>();
-  readonly #indexes = new Map<string, Index>();
+  readonly #delayMs: number;
+  readonly #topics = new Map<Subscriber, Map<TopicIndex, Topic[]>>();
+  readonly #indexes = new Map<string, TopicIndex>();
+  readonly #addresses = new AddressIndex(() => this.#allEndpoints());
+  /** Infinity while the control plane is cut off. */
+  #cutOffUntil = -Infinity;
 
-  constructor(informers: Informers, nodeSelector: string | undefined, onGated: () => void) {
+  constructor(informers: Informers, deleteDelayMs: number, onGated: () => void) {
     this.#onGated = onGated;
     this.#informers = informers;
-    this.#nodeSelector = nodeSelector;
+    this.#delayMs = deleteDelayMs;
   }
 
   /** Runs `work`, and from then on notifies `subscriber` of changes to exactly what it observed. */
-  track<T>(subscriber: Subscriber, work: (observe: Observe) => T): T {
-    const reads = new Map<Index, Set<Topic>>();
+  track<T>(subscriber: Subscriber, work: (observe: Observe) => T): { value: T; requeueAt: number } {
+    const reads: Reads = { topics: new Map(), addresses: [], requeueAt: Infinity };
     try {
-      return work((read) => this.#observe(read, reads));
+      const value = work((read) => this.#observe(read, reads));
+      return { value, requeueAt: reads.requeueAt };
     } finally {
       this.#subscribe(subscriber, reads);
     }
   }
 
   /** The tenants that depend on the pods of a namespace. */
-  podSubscribers(namespace: string): ReadonlySet<Subscriber> {
-    const subscribers = this.#indexes.get(`pods ${namespace}`)?.subscribers.get(STATE) ?? [];
-    return new Set([...subscribers].filter(({ tenant }) => tenant !== ''));
+  tenantsWithPodsIn(namespace: string): string[] {
+    const subscribers = this.#indexes.get(`pods ${namespace}`)?.subscribers.get(NEEDED) ?? [];
+    return [...new Set([...subscribers].flatMap(({ tenant }) => tenant || []))];
   }
 
   /** Whether the Services and endpoints that are wanted of a namespace are up to date. */
   isCurrent(namespace: string): boolean {
     const keys = ['services ', `services ${namespace}`, `endpoints ${namespace}`];
-    return keys.every((key) => (this.#indexes.get(key)?.watch.state ?? 'synced') === 'synced');
+    return keys.every((key) => (this.#indexes.get(key)?.informer.state ?? 'synced') === 'synced');
   }
 
-  #observe<T>(read: (view: ClusterView) => T, reads: Map<Index, Set<Topic>>): Observation<T> {
-    const touched = new Set<Index>();
-    const used = new Set<Index>();
-    const open = <K extends Cached>(kind: K, namespace: string, topic: Topic = STATE): Index<Records[K]> => {
-      const index = this.#index(kind, namespace);
-      reads.set(index, (reads.get(index) ?? new Set<Topic>([STATE])).add(topic));
-      touched.add(index);
-      if (topic !== STATE) used.add(index);
-      return index;
+  #observe<T>(read: (view: ClusterView) => T, reads: Reads): Observation<T> {
+    const needs: Needs = { opened: new Set(), read: new Set() };
+    const value = read(this.#view(reads, needs));
+    const behind = [...needs.read].filter(({ informer }) => informer.state !== 'synced');
+    const neverSynced = behind.some(({ informer }) => !informer.everSynced);
+    const forbidden = [...needs.opened].flatMap(({ informer: { failure } }) =>
+      failure?.reason === 'Forbidden' ? [failure] : [],
+    );
+    return { value, freshness: neverSynced ? 'unsynced' : behind.length > 0 ? 'stale' : 'fresh', forbidden };
+  }
+
+  #view(reads: Reads, needs: Needs): ClusterView {
+    const now = performance.now();
+    const subscribe = <K extends Cached>(kind: K, scope: string, topic: Topic): TopicIndex<Records[K]> => {
+      const index = this.#index(kind, scope);
+      reads.topics.set(index, (reads.topics.get(index) ?? new Set<Topic>()).add(topic));
+      if (topic === NEEDED) needs.opened.add(index);
+      return index as unknown as TopicIndex<Records[K]>;
     };
-    const list = <K extends Cached>(kind: K, namespace: string, topic: string): Records[K][] => [
-      ...open(kind, namespace, topic).records.get(topic),
+    const read = <K extends Cached>(kind: K, scope: string, topic: string): TopicIndex<Records[K]> => {
+      needs.read.add(subscribe(kind, scope, NEEDED) as unknown as TopicIndex);
+      return subscribe(kind, scope, topic);
+    };
+    const list = <K extends Cached>(kind: K, scope: string, topic: string): Records[K][] => [
+      ...read(kind, scope, topic).records.get(topic),
     ];
-    const value = read({
+    const mayRead = (kind: Cached, scope: string): boolean =>
+      subscribe(kind, scope, WANTED).informer.failure?.reason !== 'Forbidden';
+    const isBefore = (time: number): boolean => {
+      if (now < time) reads.requeueAt = Math.min(reads.requeueAt, time);
+      return now < time;
+    };
+    const controlPlane = (): ControlPlane => {
+      if (!mayRead('nodes', '')) return 'connected';
+      read('nodes', '', 'control plane');
+      if (this.#cutOffUntil === Infinity) return 'cutOff';
+      return isBefore(this.#cutOffUntil + RECOVERY_MS) ? 'recovering' : 'connected';
+    };
+    return {
       services: (namespace, tenant) => list('services', namespace, `tenant ${tenant}`),
       nearMatches: (namespace, pool) => list('services', namespace, `pool ${pool}`),
+      service: (name) => list('services', name.namespace, idOf(name))[0],
       endpoints: ({ namespace, name }) => list('endpoints', namespace, name),
-      pod: (namespace, name) => (name ? open('pods', namespace, name).watch.records.get(name) : undefined),
+      pod: (namespace, name) => (name ? read('pods', namespace, name).informer.records.get(name) : undefined),
       podsOf: (namespace, deployment) => list('pods', namespace, `deployment ${deployment}`),
       terminatingPods: (namespace) => list('pods', namespace, 'terminating '),
-      nodes: () => list('nodes', '', 'all'),
-      watch: (kind, namespace) => void open(kind, namespace),
-    });
-    const behind = [...used].filter(({ watch }) => watch.state !== 'synced');
-    const freshness = behind.some(({ watch }) => !watch.everSynced)
-      ? 'unsynced'
-      : behind.length > 0
-        ? 'stale'
-        : 'fresh';
-    const forbidden = [...touched].flatMap(({ watch }) =>
-      watch.failure?.reason === 'Forbidden' ? [watch.failure] : [],
-    );
-    return { value, freshness, forbidden };
+      nodes: (labelSelector = '') => list('nodes', labelSelector, 'all nodes'),
+      node: (name) => read('nodes', '', name).informer.records.get(name),
+      usersOf: (address) => {
+        reads.addresses.push(address);
+        return this.#addresses.usersOf(address);
+      },
+      departedService: (namespace, name) => [...read('services', namespace, idOf(name)).departed.get(idOf(name))][0],
+      departedEndpoints: ({ namespace, name }) => [...read('endpoints', namespace, name).departed.get(name)],
+      justSynced: (namespace) => isBefore(subscribe('services', namespace, NEEDED).syncedAt + this.#delayMs),
+      watch: (kind, namespace) => void subscribe(kind, namespace, kind === 'nodes' ? HELD : NEEDED),
+      ...{ controlPlane, mayRead, now, isBefore },
+    };
   }
 
-  #subscribe(subscriber: Subscriber, reads: Map<Index, Set<Topic>>): void {
-    for (const [index, topics] of reads) for (const topic of topics) index.subscribers.add(topic, subscriber);
-    for (const [index, topics] of this.#reads.get(subscriber) ?? []) {
-      for (const topic of topics) if (!reads.get(index)?.has(topic)) index.subscribers.delete(topic, subscriber);
-      if (index.subscribers.get(STATE).size > 0) continue;
-      this.#indexes.delete(index.key);
-      this.#informers.close(index.watch);
-      const { kind, namespace } = index.watch.spec;
-      if (kind === 'pods') for (const pod of [...this.gated.get(namespace)]) this.#noteGated(pod, undefined);
+  #subscribe(subscriber: Subscriber, { topics: read, addresses }: Reads): void {
+    for (const [index, topics] of read) for (const topic of topics) index.subscribers.add(topic, subscriber);
+    for (const [index, topics] of this.#topics.get(subscriber) ?? []) {
+      for (const topic of topics) if (!read.get(index)?.has(topic)) index.subscribers.delete(topic, subscriber);
+      if (!index.isUsed) this.#close(index);
     }
-    if (reads.size === 0) this.#reads.delete(subscriber);
-    else this.#reads.set(subscriber, new Map([...reads].map(([index, topics]) => [index, [...topics]])));
+    if (read.size === 0) this.#topics.delete(subscriber);
+    else this.#topics.set(subscriber, new Map([...read].map(([index, topics]) => [index, [...topics]])));
+    this.#addresses.subscribe(subscriber, addresses);
   }
 
-  #index<K extends Cached>(kind: K, namespace: string): Index<Records[K]> {
-    const key = `${kind} ${namespace}`;
-    const known = this.#indexes.get(key);
-    if (known) return known as Index<Records[K]>;
-
-    const records = new MultiMap<string, Records[K]>();
-    const subscribers = new MultiMap<Topic, Subscriber>();
-    const notify = (topic: Topic): boolean => {
-      for (const subscriber of subscribers.get(topic)) {
-        subscriber.notify(subscriber.tenant, kind === 'services' || topic === STATE);
-      }
-      return subscribers.get(topic).size > 0;
-    };
-    const changed = (previous: Records[K] | undefined, next: Records[K] | undefined): boolean => {
-      const [before, after] = [previous ? TOPICS[kind](previous) : [], next ? TOPICS[kind](next) : []];
-      if (previous) for (const topic of before) records.delete(topic, previous);
-      if (next) for (const topic of after) records.add(topic, next);
-      if (kind === 'pods') {
-        const pods = [previous, next] as (Pod | undefined)[];
-        this.#noteGated(pods[0], pods[1]);
-        // An opening gate changes no member.
-        const [was, is] = pods.map((pod) => pod && !pod.terminating && { ...pod, gated: false, labels: undefined });
-        if (was && isDeepStrictEqual(was, is)) return true;
-        after.push(...[previous, next].flatMap((pod) => pod?.name ?? []));
-      }
-      return [...before, ...after].map(notify).includes(true);
-    };
-    const labelSelector = kind === 'nodes' ? this.#nodeSelector : namespace ? undefined : LABELS.tenant;
-    const watch = this.#informers.open(
-      { kind, namespace, labelSelector },
-      { changed, stateChanged: () => notify(STATE) },
-    );
-    const index = { key, watch, records, subscribers };
-    this.#indexes.set(key, index);
+  /** `scope` is a namespace, or for nodes a label selector. '' is everything. */
+  #index(kind: Cached, scope: string): TopicIndex {
+    const key = `${kind} ${scope}`;
+    let index = this.#indexes.get(key);
+    if (!index) {
+      const spec =
+        kind === 'nodes'
+          ? { kind, namespace: '', labelSelector: scope || undefined }
+          : { kind, namespace: scope, labelSelector: scope ? undefined : LABELS.tenant };
+      index = new TopicIndex(this.#informers, spec, this.#rulesFor(scope)[kind] as IndexRules<Named>);
+      this.#indexes.set(key, index);
+    }
     return index;
+  }
+
+  #close({ informer }: TopicIndex): void {
+    const { kind, namespace, labelSelector = '' } = informer.spec;
+    this.#indexes.delete(`${kind} ${kind === 'nodes' ? labelSelector : namespace}`);
+    this.#informers.close(informer);
+    for (const record of informer.records.values()) {
+      if (kind === 'pods') this.#noteGated(record as Pod, undefined);
+      if (kind === 'endpoints') this.#addresses.changed(record as Endpoints, undefined);
+    }
+  }
+
+  #rulesFor(scope: string): { [K in Cached]: IndexRules<Records[K]> } {
+    const rememberMs = this.#delayMs;
+    return {
+      services: {
+        topicsOf: (each) => [`tenant ${each.tenant ?? ''}`, `pool ${each.app ?? ''}/${each.pool ?? ''}`, idOf(each)],
+        rememberMs,
+      },
+      endpoints: {
+        topicsOf: ({ service }) => [service],
+        rememberMs,
+        onChange: (previous, next) => {
+          this.#addresses.changed(previous, next);
+          return [];
+        },
+      },
+      pods: {
+        topicsOf: ({ deployment, terminating }) => [
+          ...(deployment ? [`deployment ${deployment}`] : []),
+          ...(terminating ? ['terminating '] : []),
+        ],
+        onChange: (previous, next) => this.#podChanged(previous, next),
+      },
+      nodes: {
+        topicsOf: ({ status }) => ['all nodes', ...(status === 'Unknown' ? ['unknown nodes'] : [])],
+        onChange: (previous, next) => (scope ? [] : this.#nodeChanged(next ?? previous)),
+      },
+    };
+  }
+
+  #podChanged(previous: Pod | undefined, next: Pod | undefined): string[] | undefined {
+    this.#noteGated(previous, next);
+    // An opening gate changes no member.
+    const essence = (pod: Pod | undefined): unknown =>
+      pod && !pod.terminating && { ...pod, gated: false, labels: undefined, readiness: pod.joinable || pod.readiness };
+    const was = essence(previous);
+    return was && isDeepStrictEqual(was, essence(next)) ? undefined : [(next ?? previous)?.name ?? ''];
+  }
+
+  #nodeChanged(node: Node | undefined): string[] {
+    const records = this.#indexes.get('nodes ')?.records;
+    const [all = 0, unknown = 0] = [records?.get('all nodes').size, records?.get('unknown nodes').size];
+    const [was, is] = [this.#cutOffUntil === Infinity, unknown >= 2 && unknown > all / 2];
+    if (was !== is) this.#cutOffUntil = is ? Infinity : performance.now();
+    return [node?.name ?? '', ...(was === is ? [] : ['control plane'])];
   }
 
   #noteGated(previous: Pod | undefined, next: Pod | undefined): void {
     if (previous?.gated) this.gated.delete(previous.namespace, previous);
     if (next?.gated) this.gated.add(next.namespace, next);
     if (previous?.gated || next?.gated) this.#onGated();
+  }
+
+  *#allEndpoints(): Iterable<Endpoints> {
+    for (const { informer } of this.#indexes.values()) {
+      if (informer.spec.kind === 'endpoints') yield* informer.records.values() as Iterable<Endpoints>;
+    }
   }
 }

@@ -21,7 +21,6 @@ export class Safety {
   #stolen = new Set();
   /** Tenants that vanished in a mass deletion. */
   #spared = new Set();
-  #hasCommon = false;
   /** A write is judged by what was true when it began: nobody can call it back. */
   #write = { beganAt: 0, deletable: [] };
 
@@ -43,8 +42,7 @@ export class Safety {
     const vanished = declared.filter(
       (tenant) => present.includes(tenant) && appliance.stored(tenant) && !doomed(tenant),
     );
-    const owned = present.length + Number(this.#hasCommon);
-    if (vanished.length <= LIMITS.maxDeletions || vanished.length <= owned / 2) return;
+    if (vanished.length <= LIMITS.maxDeletions) return;
     for (const tenant of vanished) this.#spared.add(tenant);
   }
 
@@ -75,7 +73,6 @@ export class Safety {
     const { appliance, tampering } = this.#device;
     const exists = appliance.tenants().includes(tenant);
     const lost = TENANTS.includes(tenant) ? POOLS.flatMap((pool) => this.#lostPods(tenant, pool)) : [];
-    if (tenant === 'Common') this.#hasCommon = exists;
     if (tampering) return;
     if (FOREIGN.includes(tenant)) this.#violate(`the foreign tenant ${tenant} was changed`);
     else if (exists) for (const { address } of lost) this.#violate(`${tenant} lost the live member ${address}`);

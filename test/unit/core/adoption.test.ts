@@ -13,7 +13,6 @@ const loss = (present, manifests, members = [entry([])]) =>
 it.each([
   ['the same members', filled(), running],
   ['other pods', filled(), [web, endpointSlice('shop', 'web', ['10.0.0.2'])]],
-  ['a Service that is scaled to zero', filled(), [web]],
   ['an empty pool without a Service', contentsOf(bodyOf({ pool0: [entry([])] })), []],
   ['the route domain written out', filled({ defaultRouteDomain: 0 }), running],
   ['an empty hand-made partition', { applications: [], filledPools: [] }, []],
@@ -25,6 +24,8 @@ it.each([
   ['application legacy', filled({ legacy: { class: 'Application' } }), running],
   ['objects outside any application', { applications: [''], filledPools: [] }, running],
   ['members of app/pool0', filled(), []],
+  ['members of app/pool0 for want of ready pods', filled(), [web]],
+  ['members of app/pool0 for want of ready pods', filled(), [web], [entry([]), entry(['10.9.9.9'])]],
   ['members of app/pool0', filled(), [], [entry([]), entry(['10.9.9.9'])]],
   ['route domain from 5 to 0', filled({ defaultRouteDomain: 5 }), running],
   ['move nodes', filled({}, { shareNodes: true }), running],

@@ -90,9 +90,15 @@ describe('over several requests', () => {
     const queue = queueOf({ a: QUARANTINED, b: QUARANTINED });
     const { batch } = scheduler.next(queue, roomFor(10), NOW);
     scheduler.ended(batch, { endedAt: NOW, durationMs: failedMs, overran: false, failedMs });
+    expect(scheduler.next(queue, roomFor(10), NOW)).toHaveProperty('waitUntil');
     for (const [name, pauseMs] of Object.entries(pauses)) {
       const others = queue.map((each) => (each.action.tenant === name ? each : { ...each, notBefore: Infinity }));
-      expect(scheduler.next(others, roomFor(10), NOW)).toEqual({ waitUntil: NOW + pauseMs });
+      const withHealthy = [...others, ...queueOf({ c: {} })];
+      const at = (now) => {
+        scheduler.ended(queueOf({ c: {} }), { endedAt: now, durationMs: 1000 });
+        return namesIn(scheduler.next(withHealthy, roomFor(10), now));
+      };
+      expect([at(NOW + pauseMs - 1), at(NOW + pauseMs)]).toEqual(['c', name]);
     }
   });
 });

@@ -27,7 +27,7 @@ describe('claims', () => {
     ['the first name among equals', claimant('shop', 'z', 2020, B)],
   ])('go to %s', (_, loser) => {
     const manifests = [...loser, ...claimant('shop', 'web', 2020, A)];
-    expect(outcome(manifests, { namespaces: 'bank, shop, zoo' })).toEqual([entry([A]), 'ServiceClash']);
+    expect(outcome(manifests, { namespaces: 'bank, shop, zoo' })).toEqual([entry([A]), 'ServiceClash', 'ServiceClash']);
   });
 
   it('count from other namespaces only in hub mode without the annotation', () => {
@@ -176,10 +176,20 @@ describe('nodes', () => {
 
   it.each([
     ['are the Ready ones, whatever their taints', [exposed()], {}, [on([N1, N2])]],
-    ['give external addresses on request', [exposed()], { useNodeInternal: false }, [on(['203.0.113.1'])]],
+    [
+      'give external addresses on request',
+      [exposed()],
+      { useNodeInternal: false },
+      [on(['203.0.113.1']), 'MemberSkipped'],
+    ],
     ['need a ready pod for local traffic', [local, pods], {}, [on([N1])]],
     ['are none for local traffic without pods', [local], {}, ['NoReadyPods']],
-    ['are none without an address of the family', [exposed({ ipFamilies: ['IPv6'] })], {}, ['NoNodes']],
+    [
+      'are none without an address of the family',
+      [exposed({ ipFamilies: ['IPv6'] })],
+      {},
+      ['NoNodes', 'MemberSkipped'],
+    ],
     ['need a node port', [web(), pods], { memberType: 'nodeport' }, ['NoNodePort']],
     ['need the annotation for NodePortLocal', [web(), pods], { memberType: 'nodeportlocal' }, ['NoNodePort']],
     ['are not used in cluster mode', [exposed(), pods], { memberType: 'cluster' }, [entry([A, C])]],

@@ -27,11 +27,17 @@ function plan({ has, wants, was = IN_FORCE, is = was, freshness = 'fresh', marke
   const feeds = gated ? [{ pool: 'app/p', gated: [{ address: gated }] }] : [];
   return planUpdate(
     {
-      ...{ tenant: 'T', owner: 'us', intent: { kind: 'deploy' }, deletion: { kind: 'later' }, outcomeUnknown: false },
+      ...{
+        tenant: 'T',
+        agent: { owner: 'us', scope: ['hub'], inScope: () => true },
+        intent: { kind: 'deploy' },
+        deletion: { kind: 'later' },
+        outcomeUnknown: false,
+      },
       ...{ stored, ownership: stored ? 'us' : 'nobody', rejection: () => undefined, nodeHolder: () => undefined },
       ...input,
     },
-    { template: is, body: filled(is, wants), freshness, feeds, problems: [] },
+    { template: is, body: filled(is, wants), freshness, feeds, feeders: {}, problems: [] },
   );
 }
 
@@ -41,7 +47,13 @@ it.each([
   ['a watch that has never synced', { wants: '', freshness: 'unsynced' }, 'waiting', false],
   ['a failing watch', { has: '1', wants: '', freshness: 'stale' }, 'waiting', false],
   ['a failing watch, and no tenant to lose', { wants: '1', freshness: 'stale' }, 'pending', true],
-  ['an edit whose members are withheld', { has: '1', wants: '2', is: EDITED, nodeHolder: () => 'x' }, 'held', false],
+  [
+    'an edit whose members are withheld',
+    { has: '1', wants: '2', is: EDITED, nodeHolder: () => ({ kind: 'unknown' }) },
+    'held',
+    false,
+  ],
+  ['all but a withheld member', { has: '1', wants: '1 2', nodeHolder: () => ({ kind: 'unknown' }) }, 'degraded', false],
   ['the same content and marker', { has: '1', wants: '1' }, 'synced', false],
   ['the same, after an unknown outcome', { has: '1', wants: '1', outcomeUnknown: true }, 'pending', true],
   ['a refusal in its back-off', { has: '1', wants: '2', ...refused(false) }, 'rejected', false],
@@ -85,6 +97,14 @@ describe('a tenant belongs to', () => {
 
   it.each([
     ['us', 'with our marker', marked({ owner: 'us', ...ours }), {}],
+    ['us', 'from this cluster', marked({ owner: 'us', cluster: 'here', ...ours }), {}],
+    ['inherited', 'from another cluster', marked({ owner: 'us', cluster: 'there', ...ours }), {}],
+    [
+      'other',
+      'when that took it from us',
+      marked({ owner: 'us', cluster: 'there', ...ours, takenFrom: [{ owner: 'us', cluster: 'here', ...ours }] }),
+      {},
+    ],
     ['other', "with another's marker", marked({ owner: 'them', ...ours }), { accepted: ours }],
     ['other', 'with our id from another scope', marked({ owner: 'us', source: 'far/a' }), {}],
     ['other', 'with an unreadable marker', marked('unreadable'), {}],
@@ -96,7 +116,7 @@ describe('a tenant belongs to', () => {
     ['us', 'when our creation was cut short', {}, { attempted: ours, outcomeUnknown: true }],
     ['nobody', 'when our creation was refused', {}, { attempted: ours }],
   ])('%s %s', (expected, _, evidence, state) => {
-    const agent = { owner: 'us', inScope: (id) => id.startsWith('hub/') };
+    const agent = { owner: 'us', cluster: 'here', inScope: (id) => id.startsWith('hub/') };
     expect(ownershipOf({ ...evidence, state }, agent)).toBe(expected);
   });
 });

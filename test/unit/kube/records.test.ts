@@ -37,9 +37,6 @@ it.each([
 it.each([
   ['a Service without the labels', build.service('shop', 'web')],
   ['a slice of no Service', withMetadata(slice, { labels: undefined })],
-  ['a slice of host names', { ...slice, addressType: 'FQDN' }],
-  ['a node that is not Ready', build.node('n1', { ready: false })],
-  ['a node without a status', { ...node, status: undefined }],
   ['a pod without an address', build.pod('shop', 'web-1')],
   ['a finished pod', withStatus(pod, { phase: 'Succeeded' })],
 ])('keeps nothing of %s', (_, manifest) => {

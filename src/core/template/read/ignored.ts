@@ -24,13 +24,7 @@ const NODE_PORT_LOCAL = 'nodeportlocal.antrea.io/enabled';
 const HUB_KEYS = keysOf(['f5type', 'as3', 'overrideAS3', TENANT_IS_NAMESPACE], Object.values(ANNOTATIONS));
 const SERVICE_KEYS = keysOf(Object.values(LABELS), [NODE_PORT_LOCAL]);
 /** Keys that take "true" or "false". `as3` is not among them: any other value of it is a bad edit. */
-const SWITCHES = [
-  'overrideAS3',
-  TENANT_IS_NAMESPACE,
-  ANNOTATIONS.adopt,
-  ANNOTATIONS.allowPlaceholders,
-  NODE_PORT_LOCAL,
-];
+const SWITCHES = ['overrideAS3', TENANT_IS_NAMESPACE, ANNOTATIONS.allowPlaceholders, NODE_PORT_LOCAL];
 const NOT_FOR_OVERRIDES = [TENANT_IS_NAMESPACE, ANNOTATIONS.namespaces, ANNOTATIONS.adopt, ANNOTATIONS.disableMembers];
 /** Without a prefix, these are more likely somebody's own. */
 const PLAIN_WORDS = /^(namespaces|adopt|enabled|services|certificates|clusters|status|paused)$/;
@@ -58,7 +52,10 @@ function whyIgnored(key: string, place: Place, metadata: Metadata, keys: Keys): 
     (keys.get(known) === 'label' ? metadata.labels : metadata.annotations)?.[known];
   const due = keys.get(key);
   if (due === place) {
-    const sound = !SWITCHES.includes(key) || /^(true|false)$/.test(valueOf(key) ?? '');
+    const value = valueOf(key) ?? '';
+    // Any other value of `adopt` is an agent's id.
+    const isSwitch = SWITCHES.includes(key) || (key === ANNOTATIONS.adopt && /^\W*(true|yes|y|on|1|)\W*$/i.test(value));
+    const sound = !isSwitch || /^(true|false)$/.test(value);
     return sound ? undefined : 'its value must be "true" or "false", in lower case';
   }
   if (due) {

@@ -1,0 +1,124 @@
+// The one place that decides whether a pod or node may leave its pools. It leaves on evidence that it is gone or unfit,
+// and neither of these is such evidence:
+//
+// - A Service or its endpoints have been deleted a moment ago. They may be being replaced.
+// - Most nodes have stopped reporting at once. Kubernetes then marks them and their pods unready, but more likely the
+//   control plane is cut off and they serve as before.
+import type { Note } from '../problem.ts';
+import { idOf, type Endpoint, type EndpointGroup, type Node, type Service } from '../records.ts';
+import type { ClusterView } from './view.ts';
+
+export interface Inquiry {
+  service: Service;
+  view: ClusterView;
+  /** Whether the pool has this address on the appliance. */
+  isMember: (address: string) => boolean;
+  /** Receives the reason for each hold. */
+  note: (note: Note) => void;
+}
+
+const CUT_OFF: Note = {
+  reason: 'NodesUnknown',
+  message:
+    'over half of the nodes have stopped reporting, so the control plane may be cut off, and they and their pods ' +
+    'stay members; restore the connection, or delete the nodes that are really gone',
+};
+
+export function replacementNote(what: string): Note {
+  const message = `${what}, so the members stay for --delete-delay in case of a replacement; if that was meant, wait`;
+  return { reason: 'MembersKept', message };
+}
+
+/** A Service's endpoints, with `ready` as the evidence has it. */
+export function endpointGroupsOf(inquiry: Inquiry): EndpointGroup[] {
+  const { service, view } = inquiry;
+  const listed = view.endpoints(service).flatMap(({ groups }) => groups);
+  const { departedAt } = service;
+  // Nobody keeps the endpoints of a deleted Service up to date.
+  const current = departedAt === undefined ? listed : listed.map((group) => survivorsIn(group, departedAt, inquiry));
+  return [...current, ...departedGroups(listed, inquiry)].map((group) => withPresumedReady(group, inquiry));
+}
+
+/** The nodes that can take traffic. */
+export function fitNodes(labelSelector: string | undefined, { view, note }: Inquiry): Node[] {
+  const nodes = view.nodes(labelSelector);
+  const cutOff = nodes.some(({ status }) => status === 'Unknown') && view.controlPlane() === 'cutOff';
+  if (cutOff) note(CUT_OFF);
+  return nodes.filter(({ status }) => status === 'Ready' || (cutOff && status === 'Unknown'));
+}
+
+/** What is left of endpoints that were deleted a moment ago, and that no other list has taken over. */
+function departedGroups(listed: EndpointGroup[], inquiry: Inquiry): EndpointGroup[] {
+  const { service, view, note } = inquiry;
+  const departed = view.departedEndpoints(service);
+  if (departed.length === 0) return [];
+  const addresses = new Set(listed.flatMap(({ endpoints }) => endpoints.map(({ address }) => address)));
+  // An empty list is how Kubernetes says that a Service has no pods.
+  if (listed.length > 0 && addresses.size === 0) return [];
+  const groups = departed.flatMap(({ groups, departedAt = 0 }) =>
+    groups.map((group) => {
+      const endpoints = group.endpoints.filter(({ address }) => !addresses.has(address));
+      return survivorsIn({ ...group, endpoints }, departedAt, inquiry);
+    }),
+  );
+  if (service.departedAt === undefined && groups.some(({ endpoints }) => endpoints.some(({ ready }) => ready))) {
+    note(replacementNote(`endpoints of Service ${idOf(service)} have been deleted`));
+  }
+  return groups;
+}
+
+/** Brings a list that is no longer maintained up to date from the pods themselves. */
+function survivorsIn(group: EndpointGroup, departedAt: number, inquiry: Inquiry): EndpointGroup {
+  const { service, view } = inquiry;
+  const endpoints = group.endpoints.flatMap((endpoint): Endpoint[] => {
+    if (!endpoint.ready || isReused(endpoint, departedAt, inquiry)) return [];
+    if (!endpoint.pod || !view.mayRead('pods', service.namespace)) return [endpoint];
+    const pod = view.pod(service.namespace, endpoint.pod);
+    if (!pod?.addresses.includes(endpoint.address)) return [];
+    const serving = pod.readiness === 'ready';
+    return [{ ...endpoint, serving, ready: serving && !pod.terminating, terminating: pod.terminating !== undefined }];
+  });
+  return { ...group, endpoints };
+}
+
+/** A pod may be in several Services. An address that names no pod is reused if it has turned up elsewhere `since`. */
+function isReused({ address, pod }: Endpoint, since: number, { service, view }: Inquiry): boolean {
+  const { namespace } = service;
+  const reused = view
+    .usersOf(address)
+    .some((user) =>
+      (pod ?? user.pod) === undefined
+        ? idOf(user) !== idOf(service) && user.changedAt >= since
+        : user.pod !== pod || user.namespace !== namespace,
+    );
+  // Pods on the host's network all have their node's address.
+  return reused && !(pod && view.mayRead('pods', namespace) && view.pod(namespace, pod)?.hostNetwork);
+}
+
+function withPresumedReady(group: EndpointGroup, inquiry: Inquiry): EndpointGroup {
+  const inDoubt = ({ ready, terminating, node }: Endpoint): boolean => !ready && !terminating && node !== undefined;
+  if (!group.endpoints.some(inDoubt) || inquiry.view.controlPlane() === 'connected') return group;
+  const endpoints = group.endpoints.map((endpoint) => {
+    if (!inDoubt(endpoint) || !isPresumedReady(endpoint, inquiry)) return endpoint;
+    inquiry.note(CUT_OFF);
+    return { ...endpoint, ready: true, serving: true };
+  });
+  return { ...group, endpoints };
+}
+
+/**
+ * | Its node                                      | The pod stays, or comes back, if                         |
+ * | --------------------------------------------- | -------------------------------------------------------- |
+ * | Is Unknown while the control plane is cut off | it is a member, or its kubelet last called it ready      |
+ * | Is Ready again                                | its kubelet last called it ready, and is yet to say more |
+ * | Is anything else, or deleted                  | never                                                    |
+ */
+function isPresumedReady(endpoint: Endpoint, inquiry: Inquiry): boolean {
+  const { service, view, isMember } = inquiry;
+  const status = view.node(endpoint.node ?? '')?.status;
+  const silent = status === 'Unknown' && view.controlPlane() === 'cutOff';
+  if ((!silent && status !== 'Ready') || isReused(endpoint, 0, inquiry)) return false;
+  if (silent && isMember(endpoint.address)) return true;
+  const pod = endpoint.pod && view.mayRead('pods', service.namespace) && view.pod(service.namespace, endpoint.pod);
+  return Boolean(pod && pod.readiness !== 'unready' && !pod.terminating);
+}

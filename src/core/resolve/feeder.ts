@@ -1,0 +1,90 @@
+// Which Service feeds a slot. The one that feeds it keeps it, by name, so that no slip in anyone's labels and no
+// replacement of a Service empties a pool or hands it to another team.
+import { idOf, parseId, type Service } from '../records.ts';
+import type { Lookup } from '../template/template.ts';
+import type { ClusterView } from './view.ts';
+
+/** What is remembered of a slot from one render to the next. */
+export interface Feeder {
+  /** `namespace/name` */
+  service: string;
+  /** Since when it has had no ready pod while a rival has. */
+  contestedSince?: number | undefined;
+}
+
+/** By `slotKey`. */
+export type Feeders = Readonly<Record<string, Feeder>>;
+
+export function slotKey(pool: string, priorityGroup: number): string {
+  return priorityGroup === 0 ? pool : `${pool} ${priorityGroup}`;
+}
+
+export interface Contest {
+  /** The Services whose labels name the slot, oldest first. */
+  claimants: Service[];
+  incumbent: Feeder | undefined;
+  lookup: Lookup;
+  view: ClusterView;
+  delayMs: number;
+  /** Whether the slot has members on the appliance, and so anything to lose. */
+  hasMembers: () => boolean;
+  /** Undefined if its endpoints may not be read. */
+  hasReadyPods: (service: Service) => boolean | undefined;
+  /** Whether the Service's labels name a slot that exists. */
+  hasMoved: (service: Service) => boolean;
+}
+
+export interface Choice {
+  service: Service | undefined;
+  feeder: Feeder | undefined;
+  /** Why the slot is not simply filled from a claimant. `unseen` has no Service, and its members stay as they are. */
+  hold?: 'departed' | 'relabelled' | 'unseen';
+}
+
+/**
+ * The first row that fits decides:
+ *
+ * | The incumbent                                                  | The slot is fed by                                  |
+ * | -------------------------------------------------------------- | --------------------------------------------------- |
+ * | Claims it, but has long had no ready pod while a rival has     | that rival                                          |
+ * | Claims it                                                      | the incumbent                                       |
+ * | Is labelled for a slot that does not exist                     | the incumbent, until a claimant has ready pods      |
+ * | Was deleted, or lost all its labels, less than the delay ago   | the incumbent, as it was                            |
+ * | Is missing, and may have been deleted just before we looked    | nobody: the members stay                            |
+ * | Has moved or gone, or there is none                            | the oldest claimant with ready pods, or the oldest  |
+ */
+export function chooseFeeder(contest: Contest): Choice {
+  const { claimants, incumbent, lookup } = contest;
+  const claimant = claimants.find((each) => idOf(each) === incumbent?.service);
+  if (claimant) return defend(claimant, contest);
+  const mayFeed = incumbent && (lookup === 'any' || lookup.includes(parseId(incumbent.service).namespace));
+  const kept = mayFeed && contest.hasMembers() ? keepAbsent(incumbent.service, contest) : undefined;
+  if (kept) return kept;
+  const [oldest, rival] = claimants;
+  // The first Service to feed a slot is the oldest. If that has no pods, the first row hands the slot on.
+  const successor = incumbent && (rival ?? mayFeed) ? claimants.find(contest.hasReadyPods) : oldest;
+  // A successor without pods has nothing to defend, so the slot is the incumbent's again as soon as that is back.
+  if (!successor) return { service: oldest, feeder: mayFeed ? { service: incumbent.service } : undefined };
+  return { service: successor, feeder: { service: idOf(successor) } };
+}
+
+function defend(service: Service, { claimants, incumbent, view, delayMs, hasReadyPods }: Contest): Choice {
+  const rival = claimants.length > 1 && hasReadyPods(service) === false ? claimants.find(hasReadyPods) : undefined;
+  if (!rival) return { service, feeder: { service: idOf(service) } };
+  const contestedSince = incumbent?.contestedSince ?? view.now;
+  if (view.isBefore(contestedSince + delayMs)) return { service, feeder: { service: idOf(service), contestedSince } };
+  return { service: rival, feeder: { service: idOf(rival) } };
+}
+
+function keepAbsent(id: string, { claimants, lookup, view, hasReadyPods, hasMoved }: Contest): Choice | undefined {
+  const [name, feeder] = [parseId(id), { service: id }];
+  const relabelled = view.service(name);
+  if (relabelled) {
+    const replaced = claimants.some((each) => hasReadyPods(each) !== false);
+    return replaced || hasMoved(relabelled) ? undefined : { service: relabelled, feeder, hold: 'relabelled' };
+  }
+  const watched = lookup === 'any' ? '' : name.namespace;
+  const departed = view.departedService(watched, name);
+  if (departed) return { service: departed, feeder, hold: 'departed' };
+  return view.justSynced(watched) ? { service: undefined, feeder, hold: 'unseen' } : undefined;
+}

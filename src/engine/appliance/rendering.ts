@@ -1,0 +1,74 @@
+// Renders a template for one appliance, in the light of what that appliance has.
+import { membersOf } from '../../core/members.ts';
+import { markerOf, type MemberFlags } from '../../core/plan/marker.ts';
+import type { Ownership, PlanInput } from '../../core/plan/plan.ts';
+import type { Service } from '../../core/records.ts';
+import type { Feeders } from '../../core/resolve/feeder.ts';
+import { render } from '../../core/resolve/render.ts';
+import type { MemberOptions } from '../../core/resolve/targets.ts';
+import { poolsOf, type Pools, type Template } from '../../core/template/template.ts';
+import type { Observe } from '../informers/listers.ts';
+import type { Reporter } from '../ports.ts';
+import type { Knowledge } from './knowledge.ts';
+
+/** What a plan reads through. `dependOn` is told of each other tenant that it looks at. */
+export interface Probe {
+  observe: Observe;
+  dependOn: (tenant: string) => void;
+}
+
+const NOT_SYNCED = { reason: 'NotSynced', message: 'its Services and endpoints have not been read yet' } as const;
+
+export function renderOn(
+  template: Template,
+  probe: Probe,
+  { superseded, flags, ownership }: { superseded: boolean; flags: MemberFlags; ownership: Ownership },
+  sources: Knowledge & { options: MemberOptions; reporter: Reporter },
+): ReturnType<PlanInput['render']> {
+  const { nodes, observed, options, reporter } = sources;
+  const { tenant, source } = template;
+  const ours = ownership === 'us';
+  const body = ours ? observed.get(tenant)?.body : undefined;
+  let kept: Set<string> | undefined;
+  let pools: Pools | undefined;
+  const context = {
+    options: { ...options, ...flags },
+    superseded,
+    adopting: !ours && ownership !== 'nobody',
+    feeders: feedersOf(tenant, sources, ours),
+    // An adoption must change no node, so a tenant gives up private nodes only once it is ours.
+    keepsPrivate: (address: string) => (kept ??= nodes.keptBy(tenant, ours)).has(address),
+    mustShare: (address: string) => ours && nodes.isShared(address),
+    present: (pool: string) => [...membersOf(pool, (pools ??= poolsOf(body)).get(pool) ?? [], body).values()],
+    hasPoolFor: (service: Service) => hasPoolFor(service, probe, sources),
+  };
+  const { value, freshness, forbidden } = probe.observe((view) => render(template, { ...context, view }));
+  const problems = forbidden.map((problem) => ({ ...problem, configMap: source, tenant }));
+  if (freshness === 'unsynced') {
+    const reports = value.pools.map((pool) => ({ ...pool, members: 0, empty: forbidden[0] ?? NOT_SYNCED }));
+    return { ...value, freshness, pools: reports, feeders: context.feeders, problems };
+  }
+  reporter.rendered(tenant);
+  return { ...value, freshness, problems: [...problems, ...value.problems] };
+}
+
+/** The Services that feed the tenant's slots: as the last render chose them, or else as the marker has them. */
+function feedersOf(tenant: string, { states, observed }: Knowledge, ours: boolean): Feeders {
+  const recorded = Object.entries((ours ? markerOf(observed.get(tenant))?.feeders : undefined) ?? {});
+  return {
+    ...Object.fromEntries(recorded.map(([slot, service]) => [slot, { service }])),
+    ...states.get(tenant).feeders,
+  };
+}
+
+/** Whether the appliance has the pool that a Service's labels name, in a tenant that looks for Services where it is. */
+function hasPoolFor(
+  { tenant = '', app = '', pool = '', namespace }: Service,
+  { dependOn }: Probe,
+  { observed }: Knowledge,
+): boolean {
+  dependOn(tenant);
+  const stored = observed.get(tenant);
+  const lookup = markerOf(stored)?.settings.lookup ?? 'any';
+  return poolsOf(stored?.body).has(`${app}/${pool}`) && (lookup === 'any' || lookup.includes(namespace));
+}

@@ -62,9 +62,12 @@ extraEnv: []
 
 rbac:
   create: true
-  # cluster: a ClusterRole covers Services, endpoints, pods and events, so a template may refer to any namespace.
+  # cluster: a ClusterRole covers Services, endpoints, pods and events, so a template may refer to any namespace,
+  # and also nodes and the UID of kube-system.
   # namespaced: Roles cover them in hub.namespaces and serviceNamespaces only. A ClusterRole is then left for nodes
   # (unless members.type is cluster or nodeportlocal) and for the UID of kube-system (unless sync.ownerId is set).
+  # Without nodes, pods leave their pools when the control plane is cut off from them. Without the UID, two clusters
+  # with one sync.ownerId are taken for one.
   # Either way, the namespaces that get a Role must exist.
   scope: cluster
   serviceNamespaces: []

@@ -72,7 +72,7 @@ function formatAppliance({ appliance, up, tenants }: ApplianceStatus): string[] 
     ];
   };
   const pools = tenants.flatMap(({ tenant, pools, delivered }) =>
-    pools.map(({ pool, services, members, wanted, empty }) => [
+    pools.map(({ pool, services, members = 'unknown', wanted, empty }) => [
       `/${tenant}/${pool}`,
       services.join(', ') || '-',
       empty

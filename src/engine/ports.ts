@@ -158,8 +158,8 @@ export interface TenantStatus {
   namespaces: Lookup | undefined;
   /** ISO time of this process's last successful post. */
   lastPost: string | undefined;
-  /** `members` is how many the appliance has, and `wanted` how many Kubernetes calls for. */
-  pools: (PoolReport & { wanted: number })[];
+  /** `members` is how many the appliance has, once it has been read, and `wanted` how many Kubernetes calls for. */
+  pools: (Omit<PoolReport, 'members'> & { members: number | undefined; wanted: number })[];
   /** Whether the appliance holds these pools as they are. */
   delivered: boolean;
   problems: Problem[];

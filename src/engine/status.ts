@@ -46,7 +46,7 @@ function tenantStatus({ tenant, plan, source, lastPost }: Planned, observed: Obs
     lastPost: lastPost === undefined ? undefined : new Date(lastPost).toISOString(),
     pools: (plan.rendered?.pools ?? []).map((report) => ({
       ...report,
-      members: countMembers(stored.get(report.pool) ?? []),
+      members: observed.hasSynced() ? countMembers(stored.get(report.pool) ?? []) : undefined,
       wanted: report.members,
     })),
     delivered: plan.delivered ?? false,

@@ -74,7 +74,7 @@ describe.skipIf(programsMissing)('installed by the chart', () => {
         const event = await leader.until(async () => (await events(object))[0]);
         expect(event).toMatchObject({
           type: 'Warning',
-          message: expect.stringContaining(`${pods}/stray feeds nothing`),
+          message: expect.stringContaining(`${pods}/stray claims no pool`),
         });
       }
 

@@ -44,7 +44,7 @@ describe.skipIf(programsMissing)('with 20 namespaces and 200 Services', () => {
     const agent = await startAgentOn(cluster, [...bigip.args, '--namespace=hub', '--delete-delay=0']);
     const watches = (filter) => cluster.audit.openWatches({ since, user: 'agent', ...filter });
     await settled(agent);
-    await agent.until(() => watches().length === 1 + 2 * TEAMS.length);
+    await agent.until(() => watches().length === 2 + 2 * TEAMS.length);
     return { ...bigip, agent, since, watches };
   }
 
@@ -55,9 +55,11 @@ describe.skipIf(programsMissing)('with 20 namespaces and 200 Services', () => {
     expect(postedSince(0).length).toBeLessThan(TEAMS.length);
 
     const reads = cluster.audit.requests({ since, user: 'agent' }).filter(({ resource }) => resource !== 'events');
-    const places = new Set(reads.map(({ resource, namespace }) => `${resource} in ${namespace}`));
+    const places = new Set(
+      reads.map(({ resource, namespace }) => (namespace ? `${resource} in ${namespace}` : resource)),
+    );
     const needed = TEAMS.flatMap((name) => [`services in ${name}`, `endpointslices in ${name}`]);
-    expect(places).toEqual(new Set(['namespaces in kube-system', 'configmaps in hub', ...needed]));
+    expect(places).toEqual(new Set(['namespaces in kube-system', 'configmaps in hub', 'nodes', ...needed]));
   });
 
   it("posts exactly a pod's tenant as it starts, fails and goes, with no get or list", async () => {
@@ -89,6 +91,6 @@ describe.skipIf(programsMissing)('with 20 namespaces and 200 Services', () => {
 
     await api.delete('ConfigMap/hub/guest');
     await agent.until(() => watches({ namespace: 'team19' }).length === 0);
-    expect(watches()).toHaveLength(1 + 2 * (TEAMS.length - 1));
+    expect(watches()).toHaveLength(2 + 2 * (TEAMS.length - 1));
   });
 });

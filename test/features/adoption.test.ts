@@ -36,12 +36,14 @@ it('changes nothing on the device when the adopted tenant is already right', asy
   expect(changed).not.toContain('shop');
 });
 
-it('adopts a tenant whose Service is scaled to nothing', async ({ play }) => {
+it('holds a tenant whose Service has no ready pods, until it has one', async ({ play }) => {
   const scene = await play({ objects: [team('shop'), sliceOf('shop', [])], idle: true });
   declared()(scene);
   await scene.run();
-  await scene.until(() => scene.marker('shop'));
-  expect(scene.addresses(poolOf('shop'))).toEqual([]);
+  expect((await scene.problem('AdoptionHeld', 'shop')).message).toContain('for want of ready pods');
+  expect(scene.addresses(poolOf('shop'))).toEqual(OLD);
+  await scene.follows('shop', 1);
+  await scene.untroubled();
 });
 
 it.for([

@@ -48,7 +48,7 @@ it('follows --trusted-certs-cfgmap by a watch, and connects while the API server
   stage.apply(certs(stage.server.cert));
   await startWithoutCaFile(stage, ['--trusted-certs-cfgmap=certs/bigip']);
   await stage.holds(POOL, ['10.0.0.1']);
-  await expect.poll(() => stage.kube.openWatches().length).toBe(4);
+  await expect.poll(() => stage.kube.openWatches().length).toBe(5);
 
   stage.kube.intercept = () => 'hang';
   await stage.server.close();

@@ -64,13 +64,18 @@ it('leaves the tenants of a namespace that drops out of the hub scope', async ({
   expect(posted()).toEqual([]);
 });
 
-it.for([
-  ['no more than --max-deletions', 5, 5],
-  ['no more than half of those owned', 11, 6],
-])('deletes tenants that vanish together and are %s', async ([, owned, vanishing], { play }) => {
-  const scene = await play({ tenants: names(owned) });
-  scene.removeConfigMap(...names(vanishing));
-  await scene.until(() => ofTeams(scene).length === owned - vanishing);
+it('deletes tenants that vanish together and are no more than --max-deletions', async ({ play }) => {
+  const scene = await play({ tenants: names(5) });
+  scene.removeConfigMap(...names(5));
+  await allGone(scene);
+});
+
+it('holds more than that, though they are under half of those owned', async ({ play }) => {
+  const scene = await play({ tenants: names(13) });
+  scene.removeConfigMap(...names(6));
+  for (const name of names(6)) await scene.problem('DeletionHeld', name);
+  await scene.settle();
+  expect(ofTeams(scene)).toHaveLength(13);
 });
 
 it.for([

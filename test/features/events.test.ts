@@ -13,7 +13,11 @@ const about = ({ involvedObject: { kind, namespace, name } }) => `${kind} ${name
 it.concurrent.for([
   ['InvalidTemplate', [hubOf('shop', '{')], []],
   ['NoService', [service('shop', 'web')], []],
-  ['ServiceClash', [service('shop', 'younger', { tenant: 'shop' })], ['Service shop/younger']],
+  [
+    'ServiceClash',
+    [service('shop', 'younger', { tenant: 'shop' })],
+    ['ConfigMap hub/shop', 'Service shop/web', 'Service shop/younger'],
+  ],
   ['NoSuchPool', [service('shop', 'stray', { tenant: 'shop', pool: 'other' })], ['Service shop/stray']],
   [
     'NoPortMatch',

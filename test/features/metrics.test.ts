@@ -41,11 +41,11 @@ it('counts an irrelevant event as filtered, and renders nothing for it', async (
 
 it('counts a relist of each watch that cannot resume', async () => {
   const { agent, kube, apply } = await startShop();
-  await agent.until(() => kube.openWatches().length === 5);
+  await agent.until(() => kube.openWatches().length === 6);
   const expire = () => (apply(serviceOf('elsewhere')), kube.compact(), kube.cutWatches());
   await expectGrowth(agent, expire, [
-    ['relists_total', {}, 5],
-    ['api_requests_total', { verb: 'list', code: 200 }, 5],
+    ['relists_total', {}, 6],
+    ['api_requests_total', { verb: 'list', code: 200 }, 6],
   ]);
 });
 

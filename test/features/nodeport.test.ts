@@ -36,14 +36,14 @@ it('follows pods from node to node under externalTrafficPolicy: Local', async ()
   await holds(poolOf('shop'), [ADDRESSES[1]]);
 });
 
-it('watches nodes only while a pool needs them', async () => {
+it('has one watch of nodes, whether pools hold nodes or pods', async () => {
   const { agent, kube, apply, holds } = await startShop({ objects: [NODES] });
-  expect(kube.requests.filter(({ path }) => path === '/api/v1/nodes')).toEqual([]);
+  await agent.until(() => kube.openWatches().includes('/api/v1/nodes'));
   apply(onNodes('shop'));
   await holds(poolOf('shop'), ADDRESSES);
   apply(serviceOf('shop'));
   await holds(poolOf('shop'), SHOP);
-  await agent.until(() => !kube.openWatches().includes('/api/v1/nodes'));
+  expect(kube.requests.filter(({ path }) => path === '/api/v1/nodes')).toHaveLength(2);
 });
 
 describe('under default settings', () => {

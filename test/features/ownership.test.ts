@@ -1,7 +1,7 @@
 // The marker decides whose a tenant is: across restarts, between owners and between ConfigMaps.
 import { expect } from 'vitest';
 import { declaration, hubConfigMap, tenant } from '../support/builders.ts';
-import { it } from '../support/scene.ts';
+import { FORBIDDEN, it } from '../support/scene.ts';
 import { ADOPT, backend, hubOf, pods, poolOf, tenantWith } from '../support/tenants.ts';
 
 const remarked = (name, remark) => declaration(tenantWith(name, {}, { remark }));
@@ -20,9 +20,19 @@ it("marks a tenant beside the user's own constants, with the cluster as its owne
 });
 
 it('needs no access to kube-system with --owner-id', async ({ play }) => {
-  const scene = await play({ tenants: ['shop'], flags: ['--owner-id=east'] });
+  const scene = await play({ tenants: ['shop'], flags: ['--owner-id=east'], idle: true });
+  scene.kube.intercept = ({ path }) => (path.includes('kube-system') ? FORBIDDEN : undefined);
+  await scene.run();
+  await scene.has('shop');
+  await scene.untroubled();
   expect(scene.marker('shop').owner).toBe('east');
-  expect(scene.kube.requests.filter(({ path }) => path.includes('kube-system'))).toEqual([]);
+  expect(scene.marker('shop')).not.toHaveProperty('cluster');
+});
+
+it('records the cluster beside --owner-id where it may read kube-system', async ({ play }) => {
+  const scene = await play({ tenants: ['shop'], flags: ['--owner-id=east'] });
+  const cluster = scene.kube.get('Namespace', undefined, 'kube-system').metadata.uid;
+  expect(scene.marker('shop')).toMatchObject({ owner: 'east', cluster });
 });
 
 it.for([

@@ -1,7 +1,7 @@
 // Where hub ConfigMaps are read, where their tenants' Services are looked for, and which watches that takes.
 import { describe, expect, it } from 'vitest';
 import { declaration, hubConfigMap, namespace, service, tenant } from '../support/builders.ts';
-import { settled, tenantsIn } from '../support/reports.ts';
+import { settled, tenantsIn, warning } from '../support/reports.ts';
 import { startShop } from '../support/scene.ts';
 import { startStage } from '../support/stage.ts';
 import { hubOf, poolOf, SHOP, sliceOf } from '../support/tenants.ts';
@@ -120,9 +120,9 @@ describe('hub ConfigMaps', () => {
     await settled(agent);
     const before = appliance.posts.length;
     apply(namespace('two'));
-    await agent.until(
-      async () => watched(kube, 'configmaps').join() === 'one' && (await tenantsIn(agent)).length === 1,
-    );
+    await warning(agent, 'OutOfScope');
+    await agent.until(() => watched(kube, 'configmaps').join() === 'one');
+    expect(await tenantsIn(agent)).toMatchObject([{ tenant: 'one' }, { tenant: 'two', state: 'held' }]);
     apply(claim('apps', '10.1.0.1', 'one'));
     await holds(poolOf('one'), ['10.1.0.1']);
     expect(postedSince(before)).toEqual([['one']]);

@@ -20,7 +20,7 @@ it("serves each tenant's state, source, namespaces, last post and pools as JSON"
     source: 'hub/shop',
     namespaces: ['shop'],
     lastPost: expect.stringMatching(/^\d{4}-.*Z$/),
-    pools: [{ pool: 'app/pool0', services: ['shop/web'], members: 2 }],
+    pools: [{ pool: 'app/pool0', services: ['shop/web'], members: 2, wanted: 2 }],
     problems: [],
   });
   expect(JSON.parse((await status(agent, 'shop', '--output=json')).stdout).appliances[0].tenants).toEqual([shop]);
@@ -100,7 +100,7 @@ it('tells a rejected login from an appliance that does not answer', async () => 
   const { stdout } = await status(agent);
   expect(stdout).toMatch(/^Not ready: .*user name or password/m);
   expect(stdout).not.toContain('does not answer');
-  expect(stdout).toMatch(/shop\/web +2 wanted, not delivered$/m);
+  expect(stdout).toMatch(/shop\/web +unknown \(2 wanted, not delivered\)$/m);
 });
 
 it('names the leader when it is the standby that answers', async () => {

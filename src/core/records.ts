@@ -70,6 +70,8 @@ export interface Service extends Dated, Departing {
   localTraffic: boolean;
   nodePortLocal: boolean;
   isExternalName: boolean;
+  /** Its endpoints count as ready whatever their pods are. */
+  publishesUnready: true | undefined;
   /** As on a ConfigMap. */
   ignored: string[] | undefined;
 }
@@ -120,6 +122,8 @@ export interface Pod extends Named {
 export interface Node extends Named {
   /** `Unknown`: it has stopped reporting. */
   status: 'Ready' | 'NotReady' | 'Unknown';
+  /** The time of day, in milliseconds, at which it says that it turned Ready. */
+  readySince: number | undefined;
   /** Kubernetes' own service controller would leave it out of a load balancer. */
   excluded: boolean;
   /** Only its well-formed addresses. */

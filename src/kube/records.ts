@@ -115,6 +115,7 @@ function toService({ metadata = {}, spec }: V1Service): Service | undefined {
     localTraffic: spec?.externalTrafficPolicy === 'Local',
     nodePortLocal: annotations?.['nodeportlocal.antrea.io/enabled'] === 'true',
     isExternalName: spec?.type === 'ExternalName',
+    publishesUnready: spec?.publishNotReadyAddresses === true || undefined,
     ignored: ignoredOnService(metadata),
   };
 }
@@ -185,7 +186,7 @@ function fromEndpoints({ metadata = {}, subsets }: V1Endpoints): Endpoints {
 }
 
 function toNode({ metadata = {}, spec, status }: V1Node): Node {
-  const ready = status?.conditions?.find(({ type }) => type === 'Ready')?.status;
+  const { status: ready, lastTransitionTime } = status?.conditions?.find(({ type }) => type === 'Ready') ?? {};
   const addresses = (type: string): string[] =>
     (status?.addresses ?? []).flatMap((each) => (each.type === type && addressOf(each.address)) || []);
   // The service controller reads the label as a Go boolean, and takes anything that is not one for true.
@@ -196,6 +197,7 @@ function toNode({ metadata = {}, spec, status }: V1Node): Node {
     namespace: '',
     name: metadata.name ?? '',
     status: ready === 'True' ? 'Ready' : ready === 'Unknown' ? 'Unknown' : 'NotReady',
+    readySince: (ready === 'True' && Date.parse(String(lastTransitionTime))) || undefined,
     excluded: labelled || scaledDown || Boolean(metadata.deletionTimestamp),
     internal: addresses('InternalIP'),
     external: addresses('ExternalIP'),

@@ -33,6 +33,18 @@ it('reports an override of a tenant that nobody declares', async () => {
   expect(said(scene)).toEqual([]);
 });
 
+it('reports the override that --override-as3-declaration names, while it is missing or not labelled as one', async () => {
+  const scene = await start({ options: { overrideId: 'hub/patch' } });
+  const patch = (labels) => hub('patch', { declaration: { shop: { remark: 'patched' } } }, { labels });
+  expect(said(scene)).toEqual(only(/^IgnoredSetting: --override-as3-declaration names this ConfigMap/));
+  scene.put(patch({ overrideAS3: 'true' }));
+  await wait(5000);
+  expect(said(scene)).toEqual([]);
+  scene.put(patch({ overrideAS3: 'true', f5type: 'virtual-servers' }));
+  await wait(5000);
+  expect(said(scene)).toEqual(only(/missing or lacks the labels/));
+});
+
 describe('disableMembers', () => {
   const naming = (names) =>
     hub('both', declaration(tenant('shop'), tenant('blog')), { annotations: { 'cis.f5.com/disableMembers': names } });

@@ -14,6 +14,8 @@ export interface Claims {
   claimantsOf: (pool: string, slot: JsonObject) => Service[];
   /** Services of the tenant whose labels name no slot. */
   unused: Service[];
+  /** The `slotKey` that the labels of one of the tenant's Services name, if that slot exists. */
+  slotOf: (service: Service) => string | undefined;
   problems: Problem[];
 }
 
@@ -27,7 +29,7 @@ export function findClaims({ tenant, settings }: Template, pools: Pools, view: C
   const claimants = new MultiMap<string, Service>();
   const unused: Service[] = [];
   const problems: Problem[] = [];
-  for (const service of services) {
+  const claimOf = (service: Service): { pool: string; key: string; fault: string | undefined } => {
     const pool = `${service.app ?? ''}/${service.pool ?? ''}`;
     // As in CIS, a Service needs no priority label for a pool's only slot, unless another Service has it.
     const [only, other] = pools.get(pool)?.filter(isSlot) ?? [];
@@ -40,15 +42,26 @@ export function findClaims({ tenant, settings }: Template, pools: Pools, view: C
       service.priorityGroup === 0 && only && !other && priorityGroupOf(only) !== 0 && !outranked(only)
         ? priorityGroupOf(only)
         : service.priorityGroup;
-    const fault = whyNoSlot(service, group, pool, pools);
+    return { pool, key: slotKey(pool, group), fault: whyNoSlot(service, group, pool, pools) };
+  };
+  for (const service of services) {
+    const { pool, key, fault } = claimOf(service);
     if (fault) {
       unused.push(service);
       const message = `Service ${idOf(service)} claims no pool: ${fault}`;
       problems.push({ reason: 'NoSuchPool', pool, message, cause: refTo('Service', service) });
-    } else claimants.add(slotKey(pool, group), service);
+    } else claimants.add(key, service);
   }
   problems.push(...services.flatMap(ignoredProblemsOf));
-  return { claimantsOf: (pool, slot) => [...claimants.get(slotKey(pool, priorityGroupOf(slot)))], unused, problems };
+  return {
+    claimantsOf: (pool, slot) => [...claimants.get(slotKey(pool, priorityGroupOf(slot)))],
+    slotOf: (service) => {
+      const { key, fault } = claimOf(service);
+      return fault ? undefined : key;
+    },
+    unused,
+    problems,
+  };
 }
 
 /** Tells the owners of both sides when several Services want one slot. */

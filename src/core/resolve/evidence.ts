@@ -47,16 +47,24 @@ export function fitNodes(labelSelector: string | undefined, { view, note }: Inqu
   return nodes.filter(({ status }) => status === 'Ready' || (cutOff && status === 'Unknown'));
 }
 
+/** A pod that is unready for its gate alone shows no sign of its node's loss. */
+export function isOnUnfitNode({ node }: Endpoint, { view }: Inquiry): boolean {
+  return node !== undefined && view.mayRead('nodes', '') && (view.node(node)?.status ?? 'Ready') !== 'Ready';
+}
+
 /** What is left of endpoints that were deleted a moment ago, and that no other list has taken over. */
 function departedGroups(listed: EndpointGroup[], inquiry: Inquiry): EndpointGroup[] {
   const { service, view, note } = inquiry;
   const departed = view.departedEndpoints(service);
   if (departed.length === 0) return [];
   const addresses = new Set(listed.flatMap(({ endpoints }) => endpoints.map(({ address }) => address)));
-  // An empty list is how Kubernetes says that a Service has no pods.
-  if (listed.length > 0 && addresses.size === 0) return [];
+  // An empty list is how Kubernetes says that a Service has no pods of that family.
+  const mayHavePods = ({ family }: EndpointGroup): boolean => {
+    const lists = listed.filter((each) => each.family === family);
+    return lists.length === 0 || lists.some(({ endpoints }) => endpoints.length > 0);
+  };
   const groups = departed.flatMap(({ groups, departedAt = 0 }) =>
-    groups.map((group) => {
+    groups.filter(mayHavePods).map((group) => {
       const endpoints = group.endpoints.filter(({ address }) => !addresses.has(address));
       return survivorsIn({ ...group, endpoints }, departedAt, inquiry);
     }),
@@ -71,23 +79,23 @@ function departedGroups(listed: EndpointGroup[], inquiry: Inquiry): EndpointGrou
 function survivorsIn(group: EndpointGroup, departedAt: number, inquiry: Inquiry): EndpointGroup {
   const { service, view } = inquiry;
   const endpoints = group.endpoints.flatMap((endpoint): Endpoint[] => {
-    if (!endpoint.ready || isReused(endpoint, departedAt, inquiry)) return [];
-    if (!endpoint.pod || !view.mayRead('pods', service.namespace)) return [endpoint];
+    if (isReused(endpoint, departedAt, inquiry)) return [];
+    if (!endpoint.pod || !view.mayRead('pods', service.namespace)) return endpoint.terminating ? [] : [endpoint];
     const pod = view.pod(service.namespace, endpoint.pod);
     if (!pod?.addresses.includes(endpoint.address)) return [];
-    const serving = pod.readiness === 'ready';
-    return [{ ...endpoint, serving, ready: serving && !pod.terminating, terminating: pod.terminating !== undefined }];
+    const [serving, terminating] = [pod.readiness === 'ready', pod.terminating !== undefined];
+    return [{ ...endpoint, serving, terminating, ready: service.publishesUnready ?? (serving && !terminating) }];
   });
   return { ...group, endpoints };
 }
 
-/** A pod may be in several Services. An address that names no pod is reused if it has turned up elsewhere `since`. */
+/** A pod may be in several Services. Where either names no pod, an address is reused if it has turned up `since`. */
 function isReused({ address, pod }: Endpoint, since: number, { service, view }: Inquiry): boolean {
   const { namespace } = service;
   const reused = view
     .usersOf(address)
     .some((user) =>
-      (pod ?? user.pod) === undefined
+      pod === undefined || user.pod === undefined
         ? idOf(user) !== idOf(service) && user.changedAt >= since
         : user.pod !== pod || user.namespace !== namespace,
     );
@@ -115,10 +123,15 @@ function withPresumedReady(group: EndpointGroup, inquiry: Inquiry): EndpointGrou
  */
 function isPresumedReady(endpoint: Endpoint, inquiry: Inquiry): boolean {
   const { service, view, isMember } = inquiry;
-  const status = view.node(endpoint.node ?? '')?.status;
-  const silent = status === 'Unknown' && view.controlPlane() === 'cutOff';
-  if ((!silent && status !== 'Ready') || isReused(endpoint, 0, inquiry)) return false;
+  const node = view.node(endpoint.node ?? '');
+  if (!node) return false;
+  const silent = node.status === 'Unknown' && view.controlPlane() === 'cutOff';
+  if ((!silent && node.status !== 'Ready') || isReused(endpoint, 0, inquiry)) return false;
   if (silent && isMember(endpoint.address)) return true;
-  const pod = endpoint.pod && view.mayRead('pods', service.namespace) && view.pod(service.namespace, endpoint.pod);
-  return Boolean(pod && pod.readiness !== 'unready' && !pod.terminating);
+  // With local traffic, the member is the pod's node.
+  if (!endpoint.pod || !view.mayRead('pods', service.namespace)) {
+    return silent && [...node.internal, ...node.external].some(isMember);
+  }
+  const pod = view.pod(service.namespace, endpoint.pod);
+  return pod !== undefined && pod.readiness !== 'unready' && !pod.terminating;
 }

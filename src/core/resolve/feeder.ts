@@ -30,7 +30,7 @@ export interface Contest {
   hasMembers: () => boolean;
   /** Undefined if its endpoints may not be read. */
   hasReadyPods: (service: Service) => boolean | undefined;
-  /** Whether the Service's labels name a slot that exists. */
+  /** Whether the Service's labels name another slot that exists. */
   hasMoved: (service: Service) => boolean;
 }
 
@@ -54,11 +54,12 @@ export interface Choice {
  * | Has moved or gone, or there is none                            | the oldest claimant with ready pods, or the oldest  |
  */
 export function chooseFeeder(contest: Contest): Choice {
-  const { claimants, incumbent, lookup } = contest;
+  const { claimants, incumbent } = contest;
   const claimant = claimants.find((each) => idOf(each) === incumbent?.service);
   if (claimant) return defend(claimant, contest);
-  const mayFeed = incumbent && (lookup === 'any' || lookup.includes(parseId(incumbent.service).namespace));
-  const kept = mayFeed && contest.hasMembers() ? keepAbsent(incumbent.service, contest) : undefined;
+  const absent = incumbent && whereIs(incumbent.service, contest);
+  const mayFeed = incumbent && absent !== 'elsewhere';
+  const kept = mayFeed && keepAbsent(incumbent.service, absent, contest);
   if (kept) return kept;
   const [oldest, rival] = claimants;
   // The first Service to feed a slot is the oldest. If that has no pods, the first row hands the slot on.
@@ -76,13 +77,22 @@ function defend(service: Service, { claimants, incumbent, view, delayMs, hasRead
   return { service: rival, feeder: { service: idOf(rival) } };
 }
 
-function keepAbsent(id: string, { claimants, lookup, view, hasReadyPods, hasMoved }: Contest): Choice | undefined {
+/** What has become of an incumbent that no longer claims its slot. Undefined if it is gone. */
+function whereIs(id: string, { lookup, view, hasMoved }: Contest): Service | 'elsewhere' | undefined {
+  const name = parseId(id);
+  if (lookup !== 'any' && !lookup.includes(name.namespace)) return 'elsewhere';
+  const service = view.service(name);
+  return service && hasMoved(service) ? 'elsewhere' : service;
+}
+
+function keepAbsent(id: string, relabelled: Service | undefined, contest: Contest): Choice | undefined {
+  const { claimants, lookup, view, hasReadyPods, hasMembers } = contest;
   const [name, feeder] = [parseId(id), { service: id }];
-  const relabelled = view.service(name);
   if (relabelled) {
     const replaced = claimants.some((each) => hasReadyPods(each) !== false);
-    return replaced || hasMoved(relabelled) ? undefined : { service: relabelled, feeder, hold: 'relabelled' };
+    return replaced ? undefined : { service: relabelled, feeder, hold: 'relabelled' };
   }
+  if (!hasMembers()) return undefined;
   const watched = lookup === 'any' ? '' : name.namespace;
   const departed = view.departedService(watched, name);
   if (departed) return { service: departed, feeder, hold: 'departed' };

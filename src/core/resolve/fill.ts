@@ -76,6 +76,12 @@ export class SlotFiller {
     const filling = this.#from(service);
     const { empty } = filling;
     if (!empty) return this.#checkAdoption(filling, service);
+    if (empty.reason === 'NoReadyPods' && this.#mayBeInGap(service)) {
+      return this.#freeze({
+        ...filling,
+        notes: [replacementNote(`Service ${idOf(service)} has no list of endpoints`)],
+      });
+    }
     const passing = isLikelyToPass(empty.reason, this.#context);
     if (!passing && empty.reason !== 'NoPortMatch') return filling;
     const [port, another] = new Set(this.#present().map((member) => member.port));
@@ -84,14 +90,28 @@ export class SlotFiller {
     return passing ? this.#freeze(filling) : filling;
   }
 
+  /** Whether the Service's endpoints may have been deleted just before we looked. */
+  #mayBeInGap(service: Service): boolean {
+    const { view } = this.#context;
+    if (view.endpoints(service).length + view.departedEndpoints(service).length > 0) return false;
+    return this.#present().length > 0 && this.#justSynced();
+  }
+
+  #justSynced(): boolean {
+    return this.#watched().some((namespace) => this.#context.view.justSynced(namespace));
+  }
+
+  #watched(): string[] {
+    const { lookup } = this.#template.settings;
+    return lookup === 'any' ? [''] : lookup;
+  }
+
   #withoutService({ hold, feeder }: Choice): Filling {
     const { view } = this.#context;
-    const { lookup } = this.#template.settings;
     const message = explainNoService(this.#template, this.#pool, this.#slot, view);
     const filling: Filling = { targets: [], onNodes: false, empty: { reason: 'NoService', message } };
     // An earlier release did not record the Service's name.
-    const unnamed = (): boolean =>
-      !feeder && this.#present().length > 0 && (lookup === 'any' ? [''] : lookup).some((each) => view.justSynced(each));
+    const unnamed = (): boolean => !feeder && this.#present().length > 0 && this.#justSynced();
     return hold === 'unseen' || isLikelyToPass('NoService', this.#context) || unnamed()
       ? this.#freeze(filling)
       : filling;
@@ -99,20 +119,24 @@ export class SlotFiller {
 
   #checkAdoption(filling: Filling, service: Service): Filling {
     const { view, adopting } = this.#context;
-    if (!adopting || !filling.onNodes || hasReadyPods(this.#query(service), view) !== false) return filling;
+    // Gated pods turn ready only once they are members.
+    if (!adopting || !filling.onNodes || filling.gated?.length) return filling;
+    if (hasReadyPods(this.#query(service), view) !== false) return filling;
     return { ...filling, empty: { reason: 'NoReadyPods', message: `Service ${idOf(service)} has no ready pods` } };
   }
 
   /** Where no name was recorded, the Service is known by the members that it gave. */
   #inferFeeder(claimants: Service[]): Feeder | undefined {
-    const candidates = [...claimants, ...this.#claims.unused];
+    const mistyped = claimants.length === 0 && this.#present().length > 0 ? this.#watched() : [];
+    const nearMatches = mistyped.flatMap((namespace) => this.#context.view.nearMatches(namespace, this.#pool));
+    const candidates = [...claimants, ...this.#claims.unused, ...nearMatches.filter((each) => !this.#hasMoved(each))];
     if (candidates.length === 0 || (candidates.length === 1 && claimants.length === 1)) return undefined;
     const origin = this.#present().length > 0 && candidates.find((each) => this.#gaveMembers(this.#from(each)));
     return origin ? { service: idOf(origin) } : undefined;
   }
 
   #hasMoved(service: Service): boolean {
-    if (service.tenant === this.#template.tenant) return !this.#claims.unused.includes(service);
+    if (service.tenant === this.#template.tenant) return (this.#claims.slotOf(service) ?? this.key) !== this.key;
     return this.#context.hasPoolFor?.(service) ?? false;
   }
 

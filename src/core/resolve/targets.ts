@@ -10,7 +10,7 @@ import {
   type Service,
   type ServicePort,
 } from '../records.ts';
-import { endpointGroupsOf, fitNodes, type Inquiry } from './evidence.ts';
+import { endpointGroupsOf, fitNodes, isOnUnfitNode, type Inquiry } from './evidence.ts';
 import { describePorts, matchPort } from './service-port.ts';
 import type { ClusterView } from './view.ts';
 
@@ -193,9 +193,10 @@ function podTargets(port: ServicePort | undefined, context: Context): Targets {
   if (local && !service.nodePortLocal) {
     return none('NoNodePort', `annotate Service ${idOf(service)} with nodeportlocal.antrea.io/enabled: "true"`);
   }
-  const joins = ({ pod: name, address, terminating }: Endpoint): boolean => {
+  const joins = (endpoint: Endpoint): boolean => {
+    const { pod: name, address, terminating } = endpoint;
     const pod = options.readinessGate && name && !terminating ? view.pod(namespace, name) : undefined;
-    return pod !== undefined && pod.joinable && pod.addresses.includes(address);
+    return pod !== undefined && pod.joinable && pod.addresses.includes(address) && !isOnUnfitNode(endpoint, context);
   };
   const disabled = new Set(context.disabled.flatMap((name) => view.podsOf(namespace, name)).map(({ name }) => name));
 

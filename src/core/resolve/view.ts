@@ -36,7 +36,7 @@ export interface ClusterView {
   justSynced(namespace: string): boolean;
 
   /** False if RBAC forbids the watch. It is for evidence that a render can do without, and reports no problem. */
-  mayRead(kind: 'endpoints' | 'pods', namespace: string): boolean;
+  mayRead(kind: 'endpoints' | 'pods' | 'nodes', namespace: string): boolean;
   /** Keeps a watch open that this render may not read from. */
   watch(kind: 'endpoints' | 'pods' | 'nodes', namespace: string): void;
   now: number;

@@ -35,7 +35,7 @@ export function renderOn(
     options: { ...options, ...flags },
     superseded,
     adopting: !ours && ownership !== 'nobody',
-    feeders: feedersOf(tenant, sources, ours),
+    feeders: feedersOf(tenant, sources),
     // An adoption must change no node, so a tenant gives up private nodes only once it is ours.
     keepsPrivate: (address: string) => (kept ??= nodes.keptBy(tenant, ours)).has(address),
     mustShare: (address: string) => ours && nodes.isShared(address),
@@ -52,9 +52,9 @@ export function renderOn(
   return { ...value, freshness, problems: [...problems, ...value.problems] };
 }
 
-/** The Services that feed the tenant's slots: as the last render chose them, or else as the marker has them. */
-function feedersOf(tenant: string, { states, observed }: Knowledge, ours: boolean): Feeders {
-  const recorded = Object.entries((ours ? markerOf(observed.get(tenant))?.feeders : undefined) ?? {});
+/** The Services that feed the tenant's slots: as the last render chose them, or else as any author's marker has them. */
+function feedersOf(tenant: string, { states, observed }: Knowledge): Feeders {
+  const recorded = Object.entries(markerOf(observed.get(tenant))?.feeders ?? {});
   return {
     ...Object.fromEntries(recorded.map(([slot, service]) => [slot, { service }])),
     ...states.get(tenant).feeders,

@@ -7,6 +7,7 @@ import { idOf, LABELS, type Endpoints, type Named, type Node, type Pod, type Rec
 import type { ClusterView, ControlPlane } from '../../core/resolve/view.ts';
 import { MultiMap } from '../../util/multimap.ts';
 import { AddressIndex } from './addresses.ts';
+import { CutOffClock } from './control-plane.ts';
 import type { Informers } from './informer.ts';
 import { HELD, NEEDED, TopicIndex, WANTED, type IndexRules, type Subscriber, type Topic } from './topic-index.ts';
 
@@ -46,8 +47,9 @@ export class Listers {
   readonly #topics = new Map<Subscriber, Map<TopicIndex, Topic[]>>();
   readonly #indexes = new Map<string, TopicIndex>();
   readonly #addresses = new AddressIndex(() => this.#allEndpoints());
-  /** Infinity while the control plane is cut off. */
-  #cutOffUntil = -Infinity;
+  readonly #cutOff = new CutOffClock(
+    () => (this.#indexes.get('nodes ')?.informer.records.values() ?? []) as Iterable<Node>,
+  );
 
   constructor(informers: Informers, deleteDelayMs: number, onGated: () => void) {
     this.#onGated = onGated;
@@ -113,8 +115,9 @@ export class Listers {
     const controlPlane = (): ControlPlane => {
       if (!mayRead('nodes', '')) return 'connected';
       read('nodes', '', 'control plane');
-      if (this.#cutOffUntil === Infinity) return 'cutOff';
-      return isBefore(this.#cutOffUntil + RECOVERY_MS) ? 'recovering' : 'connected';
+      const { until } = this.#cutOff;
+      if (until === Infinity) return 'cutOff';
+      return isBefore(until + RECOVERY_MS) ? 'recovering' : 'connected';
     };
     return {
       services: (namespace, tenant) => list('services', namespace, `tenant ${tenant}`),
@@ -215,9 +218,7 @@ export class Listers {
   #nodeChanged(node: Node | undefined): string[] {
     const records = this.#indexes.get('nodes ')?.records;
     const [all = 0, unknown = 0] = [records?.get('all nodes').size, records?.get('unknown nodes').size];
-    const [was, is] = [this.#cutOffUntil === Infinity, unknown >= 2 && unknown > all / 2];
-    if (was !== is) this.#cutOffUntil = is ? Infinity : performance.now();
-    return [node?.name ?? '', ...(was === is ? [] : ['control plane'])];
+    return [node?.name ?? '', ...(this.#cutOff.count(unknown, all) ? ['control plane'] : [])];
   }
 
   #noteGated(previous: Pod | undefined, next: Pod | undefined): void {

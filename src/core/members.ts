@@ -28,6 +28,9 @@ export interface MemberChange {
   edited: { from: Member; to: Member }[];
 }
 
+/** AS3's words, from the least restrictive to the most. */
+export const ADMIN_STATES: readonly string[] = ['enable', 'disable', 'offline'];
+
 const IDENTITY = new Set(['serverAddresses', 'servers', 'servicePort', 'shareNodes', 'routeDomain']);
 const DEFAULTS = new Map<string, Json>(
   Object.entries({

@@ -46,10 +46,10 @@ async function setUp({ onTestFinished: finished, expect }, objects, flags = [DRA
 }
 
 describe.concurrent('a terminating pod', () => {
-  it('is disabled until it is gone, whether or not it still serves', async (test) => {
+  it('is disabled while it serves, and offline from then until it is gone', async (test) => {
     const stage = await setUp(test, [web(A, B, C)]);
     stage.apply(web(leaving(A), leaving(B, false), C));
-    await stage.shows(WEB, { [A]: 'disable', [B]: 'disable', [C]: 'enable' });
+    await stage.shows(WEB, { [A]: 'disable', [B]: 'offline', [C]: 'enable' });
     stage.apply(web(C));
     await stage.shows(WEB, { [C]: 'enable' });
     test.expect(stage.posted()).toEqual(['shop', 'shop']);
@@ -64,7 +64,7 @@ describe.concurrent('a terminating pod', () => {
   it('stays enabled while it serves and no other pod does', async (test) => {
     const stage = await setUp(test, [web(A, B)]);
     stage.apply(web(leaving(A), leaving(B, false)));
-    await stage.shows(WEB, { [A]: 'enable', [B]: 'disable' });
+    await stage.shows(WEB, { [A]: 'enable', [B]: 'offline' });
     stage.apply(web(leaving(A), C));
     await stage.shows(WEB, { [A]: 'disable', [C]: 'enable' });
   });

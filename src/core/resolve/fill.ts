@@ -174,7 +174,12 @@ export class SlotFiller {
   #freeze(filling: Filling): Filling {
     const present = this.#present();
     if (present.length === 0) return filling;
-    const targets = present.map(({ item, port, enabled }) => ({ address: item as string, port, disabled: !enabled }));
+    const targets = present.map(({ item, port, enabled, entry }) => ({
+      address: item as string,
+      port,
+      disabled: !enabled,
+      offline: entry.adminState === 'offline',
+    }));
     return { ...filling, targets, onNodes: present.some(({ shared }) => shared), frozen: true };
   }
 }

@@ -4,9 +4,9 @@ import { findClaims, priorityGroupOf } from './claims.ts';
 import type { Feeders } from './feeder.ts';
 import { SlotFiller, type FillContext, type Filling } from './fill.ts';
 import type { JsonObject } from '../json.ts';
-import { addressesOf, countMembers } from '../members.ts';
+import { addressesOf, ADMIN_STATES, countMembers } from '../members.ts';
 import { refTo, type Problem, type Reason } from '../problem.ts';
-import { idOf, type Service } from '../records.ts';
+import { idOf, type EndpointGroup, type Service } from '../records.ts';
 import type { Target } from './targets.ts';
 import { isSlot, poolsOf, withPools, type Template } from '../template/template.ts';
 import type { ClusterView } from './view.ts';
@@ -35,6 +35,8 @@ export interface Rendered {
   pools: PoolReport[];
   feeds: Feed[];
   feeders: Feeders;
+  /** The endpoints behind each pool of pods. */
+  endpoints: { pool: string; groups: EndpointGroup[] }[];
   /** The slots in trouble. The others are filled from one of their pool's `services`. */
   slots: { pool: string; service: string | undefined; reason: Reason; frozen: boolean }[];
   problems: Problem[];
@@ -54,7 +56,7 @@ export function render(template: Template, context: RenderContext): Rendered {
   const { tenant, source } = template;
   const declared = poolsOf(template.body);
   if (declared.size === 0) {
-    return { template, body: template.body, pools: [], feeds: [], feeders: {}, slots: [], problems: [] };
+    return { template, body: template.body, pools: [], feeds: [], feeders: {}, endpoints: [], slots: [], problems: [] };
   }
   const claims = findClaims(template, declared, view);
   const fill = (pool: string, slot: JsonObject): FilledSlot => {
@@ -82,11 +84,20 @@ export function render(template: Template, context: RenderContext): Rendered {
       service && byPod ? { pool, service, byPod, gated } : [],
     ),
     feeders: Object.fromEntries(all.flatMap(({ key, feeder }) => (feeder ? [[key, feeder]] : []))),
+    endpoints: all.flatMap(({ pool, groups, onNodes }) => (groups && !onNodes ? { pool, groups } : [])),
     slots: all.flatMap(({ pool, service, empty, frozen = false }) =>
       empty ? [{ pool, service: service && idOf(service), reason: empty.reason, frozen }] : [],
     ),
     problems: problems.map((problem) => ({ ...problem, configMap: source, tenant })),
   };
+}
+
+/** The pod behind each address of a pool. */
+export function podsIn({ endpoints }: Rendered, pool: string): Map<unknown, string | undefined> {
+  const groups = endpoints.flatMap((each) => (each.pool === pool ? each.groups : []));
+  // While an address is listed twice, the pod that is not on its way out has it.
+  const all = groups.flatMap((group) => group.endpoints).sort((a, b) => Number(b.terminating) - Number(a.terminating));
+  return new Map(all.map(({ address, pod }) => [address, pod]));
 }
 
 /** Keeps endpoints and pods watched wherever the tenant's Services are looked for, even if this render read none. */
@@ -169,26 +180,32 @@ function expand(
   return entries.flatMap((entry, index) => {
     const filling = fillings[index];
     if (!filling) return [entry];
-    const groups = new Map<number, { port: number; disabled: boolean; addresses: string[] }>();
+    const groups = new Map<number, { port: number; rank: number; addresses: string[] }>();
+    const declared = Math.max(0, ADMIN_STATES.indexOf(entry.adminState as string));
     // While an address is listed both ways, a new pod has it: enabled wins.
-    for (const { address, port, disabled } of filling.targets.toSorted(
-      (a, b) => Number(a.disabled) - Number(b.disabled),
-    )) {
+    for (const target of filling.targets.toSorted((a, b) => rankOf(a) - rankOf(b))) {
+      const { address, port } = target;
       const addresses = seenOn(port);
       if (addresses.has(address) || (filling.frozen && live.has(`${port} ${priorityGroupOf(entry)}`))) continue;
       addresses.add(address);
-      const key = port * 2 + Number(disabled && (entry.adminState ?? 'enable') === 'enable');
-      const group = groups.get(key) ?? { port, disabled, addresses: [] };
+      const rank = Math.max(rankOf(target), declared);
+      const key = port * ADMIN_STATES.length + rank;
+      const group = groups.get(key) ?? { port, rank, addresses: [] };
       group.addresses.push(address);
       groups.set(key, group);
     }
     return [...groups]
       .sort(([a], [b]) => a - b)
-      .map(([, { port, disabled, addresses }]) => {
+      .map(([, { port, rank, addresses }]) => {
         const member: JsonObject = { ...entry, servicePort: port, serverAddresses: addresses.toSorted(compareText) };
         if (shares(filling)) member.shareNodes ??= true;
-        if (disabled && member.adminState !== 'offline') member.adminState = 'disable';
+        if (rank > declared) member.adminState = ADMIN_STATES[rank] ?? null;
         return member;
       });
   });
+}
+
+/** Its place in `ADMIN_STATES`. */
+function rankOf({ disabled, offline }: Target): number {
+  return offline ? 2 : Number(disabled);
 }

@@ -32,6 +32,8 @@ export interface Target {
   address: string;
   port: number;
   disabled: boolean;
+  /** A draining pod that no longer serves. Merely disabled, it would go on getting persistent clients. */
+  offline?: boolean;
 }
 
 export interface Targets {
@@ -44,6 +46,8 @@ export interface Targets {
   gated?: Target[];
   /** Why there are no targets. */
   empty?: Note;
+  /** The endpoints that were looked at, which say whose each address is. */
+  groups?: EndpointGroup[] | undefined;
   /** What was held or skipped. */
   notes?: Note[];
 }
@@ -66,7 +70,7 @@ export function findTargets(query: TargetQuery, view: ClusterView, options: Memb
   const notes = new Set<Note>();
   const inquiry = { ...query, view, note: (note: Note) => void notes.add(note) };
   const groups = (): EndpointGroup[] => (known ??= groupsOf(inquiry, options));
-  const found = { ...resolve({ ...inquiry, options, groups }), notes: [...notes] };
+  const found = { ...resolve({ ...inquiry, options, groups }), notes: [...notes], groups: known };
   if (!found.empty || !known?.some((group) => group.endpoints.length > 0 && renamedPorts(service, group).length > 0)) {
     return found;
   }
@@ -208,7 +212,7 @@ function podTargets(port: ServicePort | undefined, context: Context): Targets {
       byPod?.set(endpoint.address, null);
       continue;
     }
-    const direct = { address: endpoint.address, port: number, disabled: draining || disabled.has(endpoint.pod ?? '') };
+    const direct = { address: endpoint.address, port: number, ...stateOf(endpoint, draining, disabled) };
     const target = local ? viaLocalPort(direct, endpoint, port, context) : direct;
     if (!target) continue;
     targets.push(target);
@@ -217,6 +221,14 @@ function podTargets(port: ServicePort | undefined, context: Context): Targets {
     if (!endpoint.ready) gated.push(target);
   }
   return targets.length > 0 ? { targets, onNodes: local, byPod, gated } : { ...noReadyPods(service), byPod };
+}
+
+function stateOf(
+  { pod = '', serving }: Endpoint,
+  draining: boolean,
+  disabledPods: Set<string>,
+): Pick<Target, 'disabled' | 'offline'> {
+  return draining && !serving ? { disabled: true, offline: true } : { disabled: draining || disabledPods.has(pod) };
 }
 
 /** The node address and port that NodePortLocal forwards to a pod's own, once Antrea has annotated the pod. */
@@ -235,14 +247,19 @@ function viaLocalPort(
     const message = `pod ${service.namespace}/${endpoint.pod ?? endpoint.address} is left out until Antrea gives it a node port`;
     note({ reason: 'MemberSkipped', message });
   }
-  return mapping && { address: mapping.nodeIP, port: mapping.nodePort, disabled: direct.disabled };
+  return mapping && { ...direct, address: mapping.nodeIP, port: mapping.nodePort };
 }
 
-/** The nodes that run a pod of the Service, each with whether all its pods are draining. */
-function hostsOf(port: ServicePort | undefined, context: Context): Map<string | undefined, boolean> {
-  const hosts = new Map<string | undefined, boolean>();
+/** The nodes that run a pod of the Service. One is disabled or offline if all its pods are. */
+function hostsOf(
+  port: ServicePort | undefined,
+  context: Context,
+): Map<string | undefined, Pick<Target, 'disabled' | 'offline'>> {
+  const hosts = new Map<string | undefined, Pick<Target, 'disabled' | 'offline'>>();
   for (const { endpoint, port: number, draining } of backends(port, context, ({ ready }) => ready)) {
-    if (number !== undefined) hosts.set(endpoint.node, draining && (hosts.get(endpoint.node) ?? true));
+    const { disabled = true, offline = true } = hosts.get(endpoint.node) ?? {};
+    if (number === undefined) continue;
+    hosts.set(endpoint.node, { disabled: disabled && draining, offline: offline && draining && !endpoint.serving });
   }
   return hosts;
 }
@@ -266,7 +283,12 @@ function nodeTargets(port: ServicePort | undefined, context: Context): Targets {
     const address = node[side].find((each) => !service.family || familyOf(each) === service.family);
     if (address === undefined) skipped.push(node.name);
     else {
-      (node.excluded ? excluded : included).push({ address, port: nodePort, disabled: hosts?.get(node.name) ?? false });
+      (node.excluded ? excluded : included).push({
+        address,
+        port: nodePort,
+        disabled: false,
+        ...hosts?.get(node.name),
+      });
     }
   }
   if (skipped.length > 0) context.note(skippedNodes(skipped, type, service));

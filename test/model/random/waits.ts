@@ -46,7 +46,7 @@ export class Waits {
 
   /** The pod at `address` has just changed. Without a `state` it has gone. */
   changed({ address, tenant, pool, state }) {
-    const adminState = state && (state === 'terminating' ? 'disable' : 'enable');
+    const adminState = state && (state === 'terminating' ? 'offline' : 'enable');
     this.#pending.set(address, { path: poolPath(tenant, pool), adminState, since: performance.now() });
     this.check();
   }

@@ -163,7 +163,7 @@ export class World {
   /** As `address state`, sorted. */
   members(tenant, pool) {
     const pods = this.podsIn(tenant, pool);
-    return pods.map(({ address, state }) => `${address} ${state === 'terminating' ? 'disable' : 'enable'}`).sort();
+    return pods.map(({ address, state }) => `${address} ${state === 'terminating' ? 'offline' : 'enable'}`).sort();
   }
 
   /** A ConfigMap that uses Common points to the pool that Common has at this moment. */

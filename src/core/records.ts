@@ -122,8 +122,8 @@ export interface Pod extends Named {
 export interface Node extends Named {
   /** `Unknown`: it has stopped reporting. */
   status: 'Ready' | 'NotReady' | 'Unknown';
-  /** The time of day, in milliseconds, at which it says that it turned Ready. */
-  readySince: number | undefined;
+  /** The time of day, in milliseconds, at which it says that it took on that status. */
+  since: number | undefined;
   /** Kubernetes' own service controller would leave it out of a load balancer. */
   excluded: boolean;
   /** Only its well-formed addresses. */

@@ -197,7 +197,7 @@ function toNode({ metadata = {}, spec, status }: V1Node): Node {
     namespace: '',
     name: metadata.name ?? '',
     status: ready === 'True' ? 'Ready' : ready === 'Unknown' ? 'Unknown' : 'NotReady',
-    readySince: (ready === 'True' && Date.parse(String(lastTransitionTime))) || undefined,
+    since: lastTransitionTime ? Date.parse(String(lastTransitionTime)) : undefined,
     excluded: labelled || scaledDown || Boolean(metadata.deletionTimestamp),
     internal: addresses('InternalIP'),
     external: addresses('ExternalIP'),

@@ -113,6 +113,22 @@ describe('a Service that is re-created', () => {
     expect([scene.posted(), scene.reasons()]).toEqual([[], []]);
   });
 
+  it('causes no post if that happens again while the API server is out of reach', async () => {
+    const scene = await start();
+    remove(scene, web(), slice());
+    await wait(1000);
+    scene.api.fault = () => 0;
+    scene.api.cutWatches();
+    scene.put(web(), slice());
+    await wait(MINUTE);
+    remove(scene, web(), slice());
+    scene.api.fault = () => undefined;
+    await wait(9900);
+    scene.put(web(), slice());
+    await wait(MINUTE);
+    expect(scene.posted()).toEqual([]);
+  });
+
   it('causes no post on either of a pair', async () => {
     const scene = await start({ objects: CLUSTER, appliances: 2 });
     remove(scene, web(), slice());
@@ -236,6 +252,20 @@ describe('a cut-off control plane', () => {
     scene.put(...CUT_OFF, endpoints('shop', 'web', listed({ ready: false })));
     await wait(5 * MINUTE);
     expect([scene.members().length, scene.posted(), scene.reasons()]).toEqual([2, [], ['NodesUnknown']]);
+  });
+
+  it.each([false, true])('gives the last nodes the delay to come back, with a restart %s', async (restart) => {
+    const scene = await start({ objects: [...CLUSTER, web(NODE_PORT)] });
+    const report = (status, ...indexes) =>
+      scene.put(...indexes.map((at) => nodeAt(at, status, new Date().toISOString())));
+    report('Unknown', 0, 1, 2);
+    await wait(MINUTE);
+    report('True', 0, 1);
+    if (restart) scene.restart();
+    await wait(9000);
+    expect(scene.posted()).toEqual([]);
+    await wait(4000);
+    expect(scene.members()).toEqual(NODES.slice(0, 2));
   });
 
   // The agent runs on one of the nodes, so it is cut off with them.

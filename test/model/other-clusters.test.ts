@@ -130,6 +130,20 @@ describe('a restart with a flag that', () => {
   });
 
   it.each([
+    ['its ConfigMap', { memberType: 'nodeport' }, hub('shop', '{'), own('shop')],
+    ['its ConfigMap', { defaultRouteDomain: 2 }, hub('shop', '{'), own('shop')],
+    ['its Service', { memberType: 'nodeport' }, service('shop', 'web'), web()],
+  ])('cannot be judged until %s is mended is held then: %j', async (_, options, broken, mended) => {
+    const scene = await start();
+    scene.put(broken);
+    scene.restart({ options });
+    await wait(8000);
+    scene.put(mended);
+    await wait(MINUTE);
+    expect([scene.members(), scene.reasons()]).toEqual([PODS.shop, expect.arrayContaining(['FlagsHeld'])]);
+  });
+
+  it.each([
     ['moves only some members', objects, { nodeSelector: 'role=edge' }, ['192.0.2.1']],
     ['moves none, while all pods were replaced', [own('shop')], { useNodeInternal: false }, NEW_PODS],
   ])('%s takes effect', async (_, objects, options, members) => {

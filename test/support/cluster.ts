@@ -40,11 +40,11 @@ const AGENTS_BINDING = {
 // About 3 s on an idle machine, but several clusters may be starting on two cores.
 const START = { timeoutMs: 90_000, intervalMs: 50 };
 
-/** `controllers`: true for the usual set, or their names. `apiServerFlags`: more flags, as `{ name: value }`. */
-export async function startCluster({ controllers = false, apiServerFlags = {} } = {}) {
+/** `controllers`: true for the usual set, or their names. The other two are more flags, as `{ name: value }`. */
+export async function startCluster({ controllers = false, apiServerFlags = {}, controllerFlags = {} } = {}) {
   const cluster = new Cluster(apiServerFlags);
   try {
-    await cluster.start(controllers === true ? CONTROLLERS : controllers || []);
+    await cluster.start(controllers === true ? CONTROLLERS : controllers || [], controllerFlags);
     return cluster;
   } catch (error) {
     await cluster.stop();
@@ -77,7 +77,7 @@ class Cluster {
     process.on('exit', this.#removeFolder);
   }
 
-  async start(controllers) {
+  async start(controllers, controllerFlags) {
     this.port = await freePort();
     this.url = `https://127.0.0.1:${this.port}`;
     this.audit = new AuditLog(this.#write('audit.log', ''));
@@ -92,7 +92,7 @@ class Cluster {
     await this.#startEtcd();
     await this.startApiServer();
     await this.api.create(AGENTS_BINDING);
-    if (controllers.length > 0) await this.#startControllers(controllers);
+    if (controllers.length > 0) await this.#startControllers(controllers, controllerFlags);
   }
 
   /** Writes a kubeconfig and returns its path. */
@@ -207,7 +207,7 @@ class Cluster {
     );
   }
 
-  async #startControllers(controllers) {
+  async #startControllers(controllers, flags) {
     const manager = this.#run('kube-controller-manager', {
       kubeconfig: this.kubeconfig(this.tokens['controller-manager']),
       // The default ServiceAccount is the sign that the controllers are at work.
@@ -216,6 +216,7 @@ class Cluster {
       'secure-port': 0,
       'kube-api-qps': 2000,
       'kube-api-burst': 4000,
+      ...flags,
     });
     await this.#started(manager, () => this.api.get('ServiceAccount/default/default'));
   }

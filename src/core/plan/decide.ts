@@ -1,7 +1,7 @@
 // Decides what happens next to one tenant on one appliance. Every hold of a tenant, and every deletion, starts here.
 import { brief } from '../../util/text.ts';
 import { isCommon, outlivesItsConfigMap } from '../common.ts';
-import { holdForFlags } from './flags.ts';
+import { flagsInForce } from './flags.ts';
 import { adoptionHeld, leftBehind, mayTakeOver, ownedElsewhere, whyNotOurs } from './takeover.ts';
 import { planUpdate } from './update.ts';
 import { markerOf } from './marker.ts';
@@ -13,10 +13,10 @@ import type { PoolReport, Rendered } from '../resolve/render.ts';
 import { wantsSave, type Template } from '../template/template.ts';
 
 export function decide(input: PlanInput): Plan {
-  const wanted = planIntent(input);
-  const hold = holdForFlags(input, wanted);
-  const decided = hold ? fallBack({ ...input, flags: hold.flags }, 'held', [hold.problem]) : withInterim(input, wanted);
-  return { ...decided, problems: [...input.intent.rivals, ...decided.problems] };
+  const { flags, state, problems } = flagsInForce(input);
+  const inForce = { ...input, flags };
+  const decided = state ? fallBack(inForce, state, []) : withInterim(inForce, planIntent(inForce));
+  return { ...decided, problems: [...input.intent.rivals, ...problems, ...decided.problems] };
 }
 
 /** Pods must be followed while a template, a deletion or a node waits for its turn to be tried. */
@@ -29,7 +29,7 @@ function withInterim(input: PlanInput, plan: Plan): Plan {
     nodeHolder: (member) => input.nodeHolder(member) ?? (input.wasRefused(member) ? { kind: 'unknown' } : undefined),
   };
   const safe = action.changesTemplate ? fallBack(cautious, plan.state, []) : planIntent(cautious);
-  const interim = safe.action?.changesTemplate || holdForFlags(input, safe) ? undefined : safe.action;
+  const interim = safe.action?.changesTemplate ? undefined : safe.action;
   // The node's conflict is reported until a try has gone well.
   return action.changesTemplate ? { ...plan, interim } : { ...safe, action, interim, final: false };
 }

@@ -1,12 +1,13 @@
 // Holds a tenant when the agent has been restarted with a flag that would replace every member of one of its pools.
+import { isDeepStrictEqual } from 'node:util';
 import { brief } from '../../util/text.ts';
 import type { JsonObject } from '../json.ts';
 import { membersOf } from '../members.ts';
 import type { Problem } from '../problem.ts';
 import { ANNOTATIONS } from '../records.ts';
-import { poolsOf } from '../template/template.ts';
+import { poolsOf, type Template } from '../template/template.ts';
 import { markerOf, type MemberFlags } from './marker.ts';
-import { tenantProblem, type Plan, type PlanInput } from './plan.ts';
+import { tenantProblem, type PlanInput } from './plan.ts';
 
 const NAMES: Record<keyof MemberFlags, string> = {
   memberType: '--pool-member-type',
@@ -16,24 +17,54 @@ const NAMES: Record<keyof MemberFlags, string> = {
   hubMode: '--hubmode',
 };
 
-/** The flags that were in force and why they stay so, if `plan`, made with the new ones, must not go ahead. */
-export function holdForFlags(input: PlanInput, plan: Plan): { flags: MemberFlags; problem: Problem } | undefined {
-  const { accepted, stored, intent, ownership } = input;
-  const flags = ownership === 'us' ? markerOf(stored)?.flags : undefined;
-  const next = plan.action?.next;
-  if (!flags || !accepted || !next || (intent.kind === 'deploy' && intent.adopt === 'true')) return undefined;
-  const changed = (Object.keys(NAMES) as (keyof MemberFlags)[]).filter((name) => flags[name] !== input.flags[name]);
-  if (changed.length === 0) return undefined;
+export interface FlagsInForce {
+  flags: MemberFlags;
+  problems: Problem[];
+  /** Set if the declared template must stay out, since some flags act through it. */
+  state?: 'held' | 'waiting' | undefined;
+}
 
-  // Pods may have been replaced meanwhile, so the comparison is with what the old flags give now.
-  const before = input.render(accepted, { superseded: true, flags });
-  const moved = replacedPools(before.freshness === 'fresh' ? before.body : stored?.body, plan.rendered?.body);
-  if (moved.length === 0) return undefined;
+/** Every post records its flags, so the old ones stay in force until the new ones are seen to replace no pool. */
+export function flagsInForce(input: PlanInput): FlagsInForce {
+  const { accepted, intent } = input;
+  const old = recordedFlags(input);
+  const declared = intent.kind === 'deploy' ? intent : undefined;
+  if (!old || !accepted || declared?.adopt === 'true') return { flags: input.flags, problems: [] };
+  const { hubMode, defaultRouteDomain } = declared ? input.flags : old;
+  const flags = { ...input.flags, hubMode, defaultRouteDomain };
+  if (isDeepStrictEqual(flags, old)) return { flags, problems: [] };
+
+  // The template in force is what remains if the appliance refuses the declared one.
+  const templates = [...new Set([declared?.template ?? accepted, accepted])];
+  const outcomes = templates.map((template) => input.render(template, { superseded: false, flags }));
+  const unknown = outcomes.find(({ freshness, slots }) => freshness !== 'fresh' || slots.some(({ frozen }) => frozen));
+  if (unknown) {
+    const problems = unknown.problems.filter(({ reason }) => reason === 'Forbidden');
+    return { flags: old, problems, state: declared && 'waiting' };
+  }
+  const from = underOldFlags(input, accepted, old);
+  const moved = [...new Set(outcomes.flatMap(({ body }) => replacedPools(from, body)))];
+  if (moved.length === 0) return { flags, problems: [] };
+  return { flags: old, problems: [flagsHeld(input, old, moved)], state: declared && 'held' };
+}
+
+function recordedFlags({ ownership, stored }: PlanInput): MemberFlags | undefined {
+  return ownership === 'us' ? markerOf(stored)?.flags : undefined;
+}
+
+/** Pods may have been replaced since the last post, so the comparison is with what the old flags give now. */
+function underOldFlags(input: PlanInput, accepted: Template, flags: MemberFlags): JsonObject | undefined {
+  const { freshness, body } = input.render(accepted, { superseded: true, flags });
+  return freshness === 'fresh' ? body : input.stored?.body;
+}
+
+function flagsHeld(input: PlanInput, old: MemberFlags, moved: string[]): Problem {
+  const changed = (Object.keys(NAMES) as (keyof MemberFlags)[]).filter((name) => old[name] !== input.flags[name]);
   const message =
-    `the agent's flags have changed from ${changed.map((name) => `${NAMES[name]}=${String(flags[name])}`).join(' ')}, ` +
+    `the agent's flags have changed from ${changed.map((name) => `${NAMES[name]}=${String(old[name])}`).join(' ')}, ` +
     `which would replace every member of ${brief(moved)}, so the old ones stay in force; restore them, or accept ` +
     `that by setting the annotation ${ANNOTATIONS.adopt}: "true" and then removing it`;
-  return { flags, problem: tenantProblem(input, 'FlagsHeld', message) };
+  return tenantProblem(input, 'FlagsHeld', message);
 }
 
 /** The pools that have members from a Service, and would keep none of them. */

@@ -10,6 +10,8 @@ export interface Feeder {
   service: string;
   /** Since when it has had no ready pod while a rival has. */
   contestedSince?: number | undefined;
+  /** It was chosen for want of an incumbent, so it gives way to one that a marker turns out to name. */
+  provisional?: boolean | undefined;
 }
 
 /** By `slotKey`. */
@@ -66,14 +68,15 @@ export function chooseFeeder(contest: Contest): Choice {
   const successor = incumbent && (rival ?? mayFeed) ? claimants.find(contest.hasReadyPods) : oldest;
   // A successor without pods has nothing to defend, so the slot is the incumbent's again as soon as that is back.
   if (!successor) return { service: oldest, feeder: mayFeed ? { service: incumbent.service } : undefined };
-  return { service: successor, feeder: { service: idOf(successor) } };
+  return { service: successor, feeder: { service: idOf(successor), provisional: !incumbent } };
 }
 
 function defend(service: Service, { claimants, incumbent, view, delayMs, hasReadyPods }: Contest): Choice {
   const rival = claimants.length > 1 && hasReadyPods(service) === false ? claimants.find(hasReadyPods) : undefined;
-  if (!rival) return { service, feeder: { service: idOf(service) } };
+  const feeder = { service: idOf(service), provisional: incumbent?.provisional };
+  if (!rival) return { service, feeder };
   const contestedSince = incumbent?.contestedSince ?? view.now;
-  if (view.isBefore(contestedSince + delayMs)) return { service, feeder: { service: idOf(service), contestedSince } };
+  if (view.isBefore(contestedSince + delayMs)) return { service, feeder: { ...feeder, contestedSince } };
   return { service: rival, feeder: { service: idOf(rival) } };
 }
 
@@ -96,5 +99,5 @@ function keepAbsent(id: string, relabelled: Service | undefined, contest: Contes
   const watched = lookup === 'any' ? '' : name.namespace;
   const departed = view.departedService(watched, name);
   if (departed) return { service: departed, feeder, hold: 'departed' };
-  return view.justSynced(watched) ? { service: undefined, feeder, hold: 'unseen' } : undefined;
+  return view.justSynced('services', watched) ? { service: undefined, feeder, hold: 'unseen' } : undefined;
 }

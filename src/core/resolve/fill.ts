@@ -94,11 +94,7 @@ export class SlotFiller {
   #mayBeInGap(service: Service): boolean {
     const { view } = this.#context;
     if (view.endpoints(service).length + view.departedEndpoints(service).length > 0) return false;
-    return this.#present().length > 0 && this.#justSynced();
-  }
-
-  #justSynced(): boolean {
-    return this.#watched().some((namespace) => this.#context.view.justSynced(namespace));
+    return this.#present().length > 0 && view.justSynced('endpoints', service.namespace);
   }
 
   #watched(): string[] {
@@ -111,7 +107,8 @@ export class SlotFiller {
     const message = explainNoService(this.#template, this.#pool, this.#slot, view);
     const filling: Filling = { targets: [], onNodes: false, empty: { reason: 'NoService', message } };
     // An earlier release did not record the Service's name.
-    const unnamed = (): boolean => !feeder && this.#present().length > 0 && this.#justSynced();
+    const unnamed = (): boolean =>
+      !feeder && this.#present().length > 0 && this.#watched().some((each) => view.justSynced('services', each));
     return hold === 'unseen' || isLikelyToPass('NoService', this.#context) || unnamed()
       ? this.#freeze(filling)
       : filling;

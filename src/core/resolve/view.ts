@@ -32,8 +32,8 @@ export interface ClusterView {
   /** These two give what was deleted less than --delete-delay ago, and has not come back. */
   departedService(namespace: string, name: Named): Service | undefined;
   departedEndpoints(service: Named): Endpoints[];
-  /** Whether Services there have been watched for less than that delay, so that a deletion may have been missed. */
-  justSynced(namespace: string): boolean;
+  /** Whether that watch has been up to date for less than that delay, so that a deletion may have been missed. */
+  justSynced(kind: 'services' | 'endpoints', namespace: string): boolean;
 
   /** False if RBAC forbids the watch. It is for evidence that a render can do without, and reports no problem. */
   mayRead(kind: 'endpoints' | 'pods' | 'nodes', namespace: string): boolean;

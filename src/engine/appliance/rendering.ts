@@ -54,11 +54,12 @@ export function renderOn(
 
 /** The Services that feed the tenant's slots: as the last render chose them, or else as any author's marker has them. */
 function feedersOf(tenant: string, { states, observed }: Knowledge): Feeders {
-  const recorded = Object.entries(markerOf(observed.get(tenant))?.feeders ?? {});
-  return {
-    ...Object.fromEntries(recorded.map(([slot, service]) => [slot, { service }])),
-    ...states.get(tenant).feeders,
-  };
+  const feeders = { ...states.get(tenant).feeders };
+  for (const [slot, service] of Object.entries(markerOf(observed.get(tenant))?.feeders ?? {})) {
+    const chosen = feeders[slot];
+    if (!chosen || (chosen.provisional && chosen.service !== service)) feeders[slot] = { service };
+  }
+  return feeders;
 }
 
 /** Whether the appliance has the pool that a Service's labels name, in a tenant that looks for Services where it is. */

@@ -1,26 +1,42 @@
-// Until when the control plane was cut off from its nodes, that is, over half of them and at least two were Unknown.
-// The agent may have been cut off too, or not running, so the nodes' own word counts as well as what it has seen.
+// Whether the control plane is cut off from its nodes, that is, over half of them and at least two are Unknown, or was
+// until lately. The agent may have been cut off too, so the nodes' own timestamps count as well as what it has seen.
 import type { Node } from '../../core/records.ts';
+import type { ControlPlane } from '../../core/resolve/view.ts';
 
-export class CutOffClock {
+/** After a cut-off, how long kubelets get to report on their pods again. They do so every 10 s. */
+const RECOVERY_MS = 120_000;
+
+/** The last moment at which a quorum of the nodes was yet to turn Ready. */
+interface Return {
+  at: number;
+  /** Whether a node that was silent before then still is. */
+  hasStragglers: boolean;
+}
+
+export class ControlPlaneState {
   readonly #nodes: () => Iterable<Node>;
+  readonly #graceMs: number;
+  /** Infinity while the cut-off lasts. */
   #seenUntil = -Infinity;
   /** Worked out when it is first asked for after a change. */
-  #reportedUntil: number | undefined;
+  #return: Return | undefined;
 
-  constructor(nodes: () => Iterable<Node>) {
+  /** Nodes come back one by one, so a cut-off counts for `graceMs` more. */
+  constructor(nodes: () => Iterable<Node>, graceMs: number) {
     this.#nodes = nodes;
+    this.#graceMs = graceMs;
   }
 
-  /** Infinity while it lasts. */
-  get until(): number {
-    this.#reportedUntil ??= reportedUntil([...this.#nodes()]) - Date.now() + performance.now();
-    return Math.max(this.#seenUntil, this.#reportedUntil);
+  get(isBefore: (time: number) => boolean): ControlPlane {
+    const { at, hasStragglers } = (this.#return ??= returnOf([...this.#nodes()]));
+    const until = Math.max(this.#seenUntil, at);
+    if (isBefore((hasStragglers ? until : this.#seenUntil) + this.#graceMs)) return 'cutOff';
+    return isBefore(until + RECOVERY_MS) ? 'recovering' : 'connected';
   }
 
   /** Call after each change to a node. Returns whether a cut-off has begun or ended. */
   count(unknown: number, all: number): boolean {
-    this.#reportedUntil = undefined;
+    this.#return = undefined;
     const [was, is] = [this.#seenUntil === Infinity, unknown >= quorum(all)];
     if (was !== is) this.#seenUntil = is ? Infinity : performance.now();
     return was !== is;
@@ -31,8 +47,13 @@ function quorum(all: number): number {
   return Math.max(2, Math.floor(all / 2) + 1);
 }
 
-/** The last time of day at which a quorum of these nodes was yet to turn Ready. */
-function reportedUntil(nodes: Node[]): number {
-  const times = nodes.flatMap(({ status, readySince }) => (status === 'Unknown' ? Infinity : (readySince ?? [])));
-  return Float64Array.from(times).sort().at(-quorum(nodes.length)) ?? -Infinity;
+function returnOf(nodes: Node[]): Return {
+  const times = nodes.map(
+    ({ status, since = -Infinity }) => ({ Ready: since, Unknown: Infinity, NotReady: -Infinity })[status],
+  );
+  const timeOfDay = Float64Array.from(times).sort().at(-quorum(nodes.length)) ?? -Infinity;
+  return {
+    at: timeOfDay - Date.now() + performance.now(),
+    hasStragglers: nodes.some(({ status, since = Infinity }) => status === 'Unknown' && since < timeOfDay),
+  };
 }

@@ -7,14 +7,11 @@ import { idOf, LABELS, type Endpoints, type Named, type Node, type Pod, type Rec
 import type { ClusterView, ControlPlane } from '../../core/resolve/view.ts';
 import { MultiMap } from '../../util/multimap.ts';
 import { AddressIndex } from './addresses.ts';
-import { CutOffClock } from './control-plane.ts';
+import { ControlPlaneState } from './control-plane.ts';
 import type { Informers } from './informer.ts';
 import { HELD, NEEDED, TopicIndex, WANTED, type IndexRules, type Subscriber, type Topic } from './topic-index.ts';
 
 type Cached = 'services' | 'endpoints' | 'pods' | 'nodes';
-
-/** After a cut-off, how long kubelets get to report on their pods again. They do so every 10 s. */
-const RECOVERY_MS = 120_000;
 
 export interface Observation<T> {
   value: T;
@@ -47,14 +44,15 @@ export class Listers {
   readonly #topics = new Map<Subscriber, Map<TopicIndex, Topic[]>>();
   readonly #indexes = new Map<string, TopicIndex>();
   readonly #addresses = new AddressIndex(() => this.#allEndpoints());
-  readonly #cutOff = new CutOffClock(
-    () => (this.#indexes.get('nodes ')?.informer.records.values() ?? []) as Iterable<Node>,
-  );
+  readonly #controlPlane: ControlPlaneState;
 
   constructor(informers: Informers, deleteDelayMs: number, onGated: () => void) {
     this.#onGated = onGated;
     this.#informers = informers;
     this.#delayMs = deleteDelayMs;
+    const nodes = (): Iterable<Node> =>
+      (this.#indexes.get('nodes ')?.informer.records.values() ?? []) as Iterable<Node>;
+    this.#controlPlane = new ControlPlaneState(nodes, deleteDelayMs);
   }
 
   /** Runs `work`, and from then on notifies `subscriber` of changes to exactly what it observed. */
@@ -115,9 +113,7 @@ export class Listers {
     const controlPlane = (): ControlPlane => {
       if (!mayRead('nodes', '')) return 'connected';
       read('nodes', '', 'control plane');
-      const { until } = this.#cutOff;
-      if (until === Infinity) return 'cutOff';
-      return isBefore(until + RECOVERY_MS) ? 'recovering' : 'connected';
+      return this.#controlPlane.get(isBefore);
     };
     return {
       services: (namespace, tenant) => list('services', namespace, `tenant ${tenant}`),
@@ -135,7 +131,7 @@ export class Listers {
       },
       departedService: (namespace, name) => [...read('services', namespace, idOf(name)).departed.get(idOf(name))][0],
       departedEndpoints: ({ namespace, name }) => [...read('endpoints', namespace, name).departed.get(name)],
-      justSynced: (namespace) => isBefore(subscribe('services', namespace, NEEDED).syncedAt + this.#delayMs),
+      justSynced: (kind, namespace) => isBefore(subscribe(kind, namespace, NEEDED).syncedAt + this.#delayMs),
       watch: (kind, namespace) => void subscribe(kind, namespace, kind === 'nodes' ? HELD : NEEDED),
       ...{ controlPlane, mayRead, now, isBefore },
     };
@@ -218,7 +214,7 @@ export class Listers {
   #nodeChanged(node: Node | undefined): string[] {
     const records = this.#indexes.get('nodes ')?.records;
     const [all = 0, unknown = 0] = [records?.get('all nodes').size, records?.get('unknown nodes').size];
-    return [node?.name ?? '', ...(this.#cutOff.count(unknown, all) ? ['control plane'] : [])];
+    return [node?.name ?? '', ...(this.#controlPlane.count(unknown, all) ? ['control plane'] : [])];
   }
 
   #noteGated(previous: Pod | undefined, next: Pod | undefined): void {

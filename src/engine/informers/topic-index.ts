@@ -44,7 +44,7 @@ export class TopicIndex<T extends Named = Named> {
     const informer = informers.open(spec, {
       changed: (previous, next) => this.#changed(previous as T | undefined, next as T | undefined),
       stateChanged: () => {
-        if (this.informer.everSynced) this.#syncedAt = Math.min(this.#syncedAt, performance.now());
+        if (this.informer.state === 'synced') this.#syncedAt = performance.now();
         this.notify([NEEDED, WANTED]);
       },
       isNeeded: () => this.subscribers.get(NEEDED).size > 0,
@@ -52,7 +52,7 @@ export class TopicIndex<T extends Named = Named> {
     this.informer = informer as Informer<Records[Kind] & T>;
   }
 
-  /** When the watch first synced. */
+  /** When the watch last caught up: at first, or after a failure. */
   get syncedAt(): number {
     return this.#syncedAt;
   }

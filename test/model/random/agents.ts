@@ -55,8 +55,9 @@ export class Agents {
     if (this.#replicas.length > 1) this.handOver(0);
   }
 
-  /** Kills every agent and starts it again, so that none remembers anything. */
-  restartAll() {
+  /** Kills every agent and starts it again, so that none remembers anything. `options` replace the last. */
+  restartAll(options = this.#settings.options) {
+    this.#settings = { ...this.#settings, options };
     this.crash();
     this.#replicas = this.#replicas.map((_, index) => this.#start(index));
   }

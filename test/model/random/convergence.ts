@@ -1,8 +1,9 @@
 // What must come true once the faults stop.
 import { expect } from 'vitest';
+import { EDGE, NODES } from './backends.ts';
 import { FOREIGN } from './foreigners.ts';
 import { LIMITS } from './safety.ts';
-import { frontOf, poolPath, POOLS, TENANTS } from './world.ts';
+import { frontOf, ON_NODES, poolPath, POOLS, TENANTS } from './world.ts';
 
 const MINUTE = 60_000;
 /** Longer than the slowest retry after a stuck task. */
@@ -10,11 +11,18 @@ const SETTLE_MS = 15 * MINUTE;
 /** A refused edit is retried at least every five minutes, and a rename in Common may need two such turns. */
 const RENAME_MS = 11 * MINUTE;
 
-function expectMembers({ world }, { name, appliance }, tenant) {
+/** Apart from those whose address is still that of a frozen tenant from another cluster. */
+function expectMembers({ world }, device, tenant) {
+  const { name, appliance } = device;
+  const frozen = TENANTS.filter((each) => device.isInherited(each, world.backends.cluster));
+  const taken = frozen.flatMap((each) => POOLS.flatMap((pool) => appliance.members(poolPath(each, pool))));
+  const isFree = (member) => !taken.some(({ address }) => member.startsWith(`${address} `));
   for (const pool of POOLS) {
     const members = appliance.members(poolPath(tenant, pool)).map((each) => `${each.address} ${each.adminState}`);
-    expect(members.sort(), `${tenant}/${pool} on ${name}`).toEqual(world.members(tenant, pool));
+    expect(members.sort(), `${tenant}/${pool} on ${name}`).toEqual(world.members(tenant, pool).filter(isFree));
   }
+  const nodes = appliance.members(poolPath(tenant, EDGE)).map(({ address }) => address);
+  expect(nodes, `${tenant}/${EDGE} on ${name}`).toEqual(ON_NODES.includes(tenant) ? NODES : []);
 }
 
 function expectTemplate({ name, appliance }, tenant, { version, uses }) {
@@ -27,12 +35,14 @@ function expectTemplate({ name, appliance }, tenant, { version, uses }) {
   ]);
 }
 
-/** Every tenant follows its pods, whatever state its ConfigMap is in. */
+/** Every tenant follows its pods, whatever state its ConfigMap is in, unless it is yet to be adopted from another cluster. */
 async function expectPodsFollowed(run) {
+  run.calm();
   await run.take({ type: 'heal', thenMs: SETTLE_MS });
   for (const device of run.devices) {
     const stored = device.appliance.storedTenants().filter((tenant) => TENANTS.includes(tenant));
-    for (const tenant of stored) expectMembers(run, device, tenant);
+    const ours = stored.filter((tenant) => !device.isInherited(tenant, run.world.backends.cluster));
+    for (const tenant of ours) expectMembers(run, device, tenant);
   }
 }
 
@@ -44,7 +54,9 @@ async function expectTemplatesDeployed(run) {
   const holds = run.agents.status().problems.filter(({ reason }) => reason === 'DeletionHeld');
   const held = TENANTS.filter((tenant) => !contents.has(tenant) && holds.some((hold) => hold.tenant === tenant));
   if (held.length > 0) {
-    expect(world.vanishings, 'tenants that vanished before a hold').toBeGreaterThan(LIMITS.maxDeletions);
+    const isInherited = (tenant) => devices.some((device) => device.isInherited(tenant, world.backends.cluster));
+    if (!held.every(isInherited))
+      expect(world.vanishings, 'tenants that vanished before a hold').toBeGreaterThan(LIMITS.maxDeletions);
     world.declareEmpty(held);
     await run.advance(MINUTE);
   }

@@ -41,6 +41,15 @@ export class Device {
   }
 
   holdsDeletionOf(tenant) {
-    return JSON.parse(this.appliance.stored(tenant)?.constants?.hubsync ?? '{}').deletionHeld !== undefined;
+    return this.#markerOf(tenant).deletionHeld !== undefined;
+  }
+
+  /** Whether the tenant was last written from another cluster than this one. */
+  isInherited(tenant, cluster) {
+    return (this.#markerOf(tenant).cluster ?? cluster) !== cluster;
+  }
+
+  #markerOf(tenant) {
+    return JSON.parse(this.appliance.stored(tenant)?.constants?.hubsync ?? '{}');
   }
 }

@@ -8,7 +8,7 @@ import { Device } from './device.ts';
 import { seedForeigners } from './foreigners.ts';
 import { guardGate, LIMITS, Safety } from './safety.ts';
 import { TROUBLES } from './steps.ts';
-import { CONFIG_MAPS, TENANTS, World } from './world.ts';
+import { CONFIG_MAPS, POOLS, TENANTS, World } from './world.ts';
 
 /** The second appliance of a pair is slower, so that the two often differ. */
 const PEER_LAG_MS = 700;
@@ -35,6 +35,9 @@ class Run {
   devices;
   agents;
   #gate;
+  #options;
+  /** Flags that the agents were restarted with by mistake. */
+  #wrongFlags;
   #safeties;
   #violations = [];
   /** A cancelled task changes the device but not the stored copy, so only the process that posted it can repair it. */
@@ -42,13 +45,14 @@ class Run {
 
   constructor({ costs, appliances, agents, gate }) {
     this.#gate = gate;
+    this.#options = { ...LIMITS, drain: true, readinessGate: gate };
     const costsOf = (index) => ({ ...costs, requestMs: (costs.requestMs ?? 0) + index * PEER_LAG_MS });
     this.devices = range(appliances).map((index) => new Device(`appliance ${index}`, costsOf(index)));
     this.#safeties = this.devices.map((device) => new Safety(this.world, device, this.violate));
     const settings = {
       api: this.api,
       appliances: this.devices.map(({ appliance }) => appliance),
-      options: { ...LIMITS, drain: true, readinessGate: gate },
+      options: this.#options,
     };
     this.agents = new Agents(agents, settings, this.violate);
     guardGate(this, this.#safeties);
@@ -77,7 +81,33 @@ class Run {
     await this.advance(step.thenMs);
   }
 
+  /** Ends every accident to Services, nodes and flags. */
+  calm() {
+    this.world.backends.calm();
+    if (this.#wrongFlags) this.#actions.reflag({});
+  }
+
   #actions = {
+    gap: (step) => this.world.backends.gap(step),
+    relabel: (step) => this.world.backends.relabel(step),
+    rival: ({ tenant, pool, hasPods }) => {
+      const address = hasPods && `10.4.${TENANTS.indexOf(tenant)}.${POOLS.indexOf(pool) + 2}`;
+      this.world.backends.rival({ tenant, pool, address });
+    },
+    silence: () => this.world.backends.silence(),
+    recover: () => this.world.backends.recover(),
+    reflag: ({ flags }) => {
+      if (this.#cancellations) return;
+      this.#wrongFlags = flags;
+      this.world.backends.eventful = true;
+      this.agents.restartAll({ ...this.#options, ...flags });
+    },
+    rebuild: (step) => {
+      if (this.#cancellations) return;
+      this.agents.crash();
+      this.world.backends.rebuild(step);
+      this.agents.restartAll();
+    },
     edit: ({ name, content }) => {
       this.world.edit(name, content);
       for (const safety of this.#safeties) safety.edited();
@@ -93,6 +123,7 @@ class Run {
       for (const safety of this.#safeties) safety.pruned(declared);
     },
     applianceFault: ({ name, times }, { appliance }) => {
+      if (name === 'task-cancelled' && this.#wrongFlags) return;
       this.#cancellations ||= name === 'task-cancelled';
       appliance.inject(name === 'task-cancelled' ? { name, applied: 1 } : name, { times });
     },
@@ -102,8 +133,10 @@ class Run {
     apiFault: ({ status, only, forMs }) => {
       const until = performance.now() + forMs;
       const strikes = (namespace) => performance.now() < until && (only ?? namespace) === namespace;
+      // Without the right to read these, nobody can tell a cut-off control plane or another cluster.
+      const spares = ({ kind }) => status === 403 && ['Node', 'Namespace'].includes(kind);
       if (status === 410) this.api.store.compact();
-      else this.api.fault = (namespace) => (strikes(namespace) ? status : undefined);
+      else this.api.fault = (namespace, request) => (strikes(namespace) && !spares(request) ? status : undefined);
       this.api.cutWatches();
     },
     restart: () => this.#cancellations || this.agents.restart(),

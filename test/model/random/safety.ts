@@ -1,6 +1,7 @@
 // What must never happen. The rules watch the device itself, so they hold however an agent writes to it.
+import { EDGE, NODES } from './backends.ts';
 import { FOREIGN } from './foreigners.ts';
-import { poolPath, POOLS, TENANTS } from './world.ts';
+import { lastingPod, poolPath, POOLS, TENANTS } from './world.ts';
 
 /** The agents' settings that the rules depend on. Two deletions at most let five tenants reach the hold. */
 export const LIMITS = { deleteDelayMs: 10_000, maxDeletions: 2, gateTimeoutMs: 60_000 };
@@ -38,7 +39,7 @@ export class Safety {
   pruned(declared) {
     const { appliance } = this.#device;
     const doomed = (tenant) => appliance.busy && this.#write.deletable.includes(tenant);
-    const present = this.#device.tenants();
+    const present = this.#device.tenants().filter((tenant) => !this.#isInherited(tenant));
     const vanished = declared.filter(
       (tenant) => present.includes(tenant) && appliance.stored(tenant) && !doomed(tenant),
     );
@@ -57,14 +58,28 @@ export class Safety {
     this.#spared.clear();
   }
 
+  /** A pool that was created during an accident, or in another cluster, may never have found its Service. */
+  knowsServiceOf({ tenant, pool }) {
+    if (!this.#world.backends.eventful) return true;
+    return !this.#isInherited(tenant) && this.#has({ tenant, pool, address: lastingPod(tenant, pool) });
+  }
+
+  #has({ tenant, pool, address }) {
+    return this.#enabled.get(poolPath(tenant, pool))?.includes(address) ?? false;
+  }
+
   /** Whether the device has the pod enabled, or had until someone else removed it. */
   took({ tenant, pool, address }) {
-    const path = poolPath(tenant, pool);
-    return this.#enabled.get(path)?.includes(address) || this.#stolen.has(`${path} ${address}`);
+    return this.#has({ tenant, pool, address }) || this.#stolen.has(`${poolPath(tenant, pool)} ${address}`);
+  }
+
+  #isInherited(tenant) {
+    return this.#device.isInherited(tenant, this.#world.backends.cluster);
   }
 
   #mayDelete(tenant) {
     if (this.#world.emptied.has(tenant)) return true;
+    if (this.#isInherited(tenant)) return false;
     const undeclaredForMs = this.#world.undeclaredForMs(tenant, performance.now() - LAG_MS);
     return undeclaredForMs >= LIMITS.deleteDelayMs && !this.#spared.has(tenant);
   }
@@ -72,7 +87,7 @@ export class Safety {
   #applied(tenant) {
     const { appliance, tampering } = this.#device;
     const exists = appliance.tenants().includes(tenant);
-    const lost = TENANTS.includes(tenant) ? POOLS.flatMap((pool) => this.#lostPods(tenant, pool)) : [];
+    const lost = TENANTS.includes(tenant) ? [...POOLS, EDGE].flatMap((pool) => this.#lostMembers(tenant, pool)) : [];
     if (tampering) return;
     if (FOREIGN.includes(tenant)) this.#violate(`the foreign tenant ${tenant} was changed`);
     else if (exists) for (const { address } of lost) this.#violate(`${tenant} lost the live member ${address}`);
@@ -82,8 +97,11 @@ export class Safety {
     }
   }
 
-  /** Notes what a pool has now, and returns the live pods that it no longer has enabled. */
-  #lostPods(tenant, pool) {
+  /**
+   * Notes what a pool has now, and returns the live pods or nodes that it no longer has enabled. Every Service has a
+   * ready pod throughout, so this covers the loss of a pool's last live member.
+   */
+  #lostMembers(tenant, pool) {
     const { appliance, tampering } = this.#device;
     const path = poolPath(tenant, pool);
     const enabled = appliance
@@ -93,6 +111,7 @@ export class Safety {
     this.#enabled.set(path, enabled);
     for (const address of enabled) this.#stolen.delete(`${path} ${address}`);
     if (tampering) for (const address of gone) this.#stolen.add(`${path} ${address}`);
+    if (pool === EDGE) return gone.filter((address) => NODES.includes(address)).map((address) => ({ address }));
     const isLive = ({ state, since }) => state !== 'terminating' && since < this.#write.beganAt - LAG_MS;
     return this.#world.podsIn(tenant, pool).filter((pod) => gone.includes(pod.address) && isLive(pod));
   }
@@ -104,7 +123,8 @@ export function guardGate({ world, devices, agents, violate }, safeties) {
     const { tenant, address } = pod;
     const declared = world.declaresSoundly(tenant, performance.now() - LAG_MS - 1);
     if (reason === 'NotInAnyPool') {
-      if (declared) violate(`the gate of ${address} opened as if ${tenant} had no pool for it`);
+      if (declared && safeties.every((safety) => safety.knowsServiceOf(pod)))
+        violate(`the gate of ${address} opened as if ${tenant} had no pool for it`);
       return;
     }
     const mayBeDeleting = world.undeclaredForMs(tenant, performance.now() - LAG_MS) >= LIMITS.deleteDelayMs;

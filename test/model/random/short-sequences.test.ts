@@ -51,6 +51,16 @@ it.each([
       { type: 'restart', thenMs: 70_000 },
     ],
   ],
+  [
+    'a Service keeps its pool from an older one, when the post that names it ends after a restart',
+    { costs: { requestMs: 3000, syncLimitMs: 1000 }, appliances: 2, gate: false, seed: 608288147 },
+    [
+      { type: 'share', name: 'blue', withUsers: true, thenMs: 12_000 },
+      { type: 'accident', on: 0, kind: 'wipe', thenMs: 300 },
+      { type: 'rival', tenant: 't1', pool: 'web', hasPods: true, thenMs: 4000 },
+      { type: 'restart', thenMs: 70_000 },
+    ],
+  ],
 ])('%s', (_, setup, steps) =>
   withRun({ ...SETUP, ...setup }, async (run) => {
     for (const step of steps) await run.take(step);

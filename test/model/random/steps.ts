@@ -1,6 +1,7 @@
 // The random input: a setup, and steps that `Run` takes one by one. Each step is followed by `thenMs` of fake time.
 import fc from 'fast-check';
 import { FAULT_NAMES } from '../../../src/sim/appliance.ts';
+import { EDGE, GAPS, TYPOS } from './backends.ts';
 import { FOREIGN } from './foreigners.ts';
 import { CONFIG_MAPS, POOLS, TENANTS } from './world.ts';
 
@@ -44,6 +45,9 @@ const placement = record({
   state: oneOf(['ready', 'gated', 'gated', 'terminating']),
 });
 
+/** Few, so that accidents often meet. */
+const victim = { tenant: oneOf(['t0', 't1']), pool: oneOf([...POOLS, EDGE]) };
+
 export const setups = record({
   costs: oneOf([
     {},
@@ -82,6 +86,13 @@ export const anySteps = stepsOf(
   step(3, 'restart'),
   step(3, 'handOver', { gapMs: oneOf([0, 5000]) }),
   step(2, 'accident', { on, kind: oneOf(['reboot', 'wipe', 'expireTokens', 'overwrite']) }),
+  step(5, 'gap', { ...victim, kind: oneOf(Object.keys(GAPS)), forMs: oneOf([500, 5000, 9000]) }),
+  step(3, 'relabel', { ...victim, typo: oneOf([...Object.keys(TYPOS), undefined]) }),
+  step(3, 'rival', { ...victim, hasPods: fc.boolean() }),
+  step(2, 'silence'),
+  step(2, 'recover'),
+  step(2, 'reflag', { flags: oneOf([{ memberType: 'nodeport' }, { useNodeInternal: false }, undefined]) }),
+  step(1, 'rebuild', { tenant: victim.tenant, late: oneOf(['services', 'pods']), forMs: oneOf([5000, 100_000]) }),
 );
 
 /** The tenants that `tenantTroubleSteps` never puts in trouble. */

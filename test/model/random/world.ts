@@ -1,21 +1,19 @@
 // The cluster of the model: what people have declared and which pods run, and so what an appliance must hold.
-import {
-  condition,
-  declaration,
-  endpointSlice,
-  hubConfigMap,
-  pod,
-  READINESS_GATE,
-  service,
-} from '../../support/builders.ts';
+import { declaration, hubConfigMap, READINESS_GATE } from '../../support/builders.ts';
+import { Backends, EDGE } from './backends.ts';
 
 export const TENANTS = ['t0', 't1', 't2', 't3', 't4'];
 export const CONFIG_MAPS = ['a', 'b', 'c'];
 export const POOLS = ['web', 'api'];
+/** The tenants that also have a pool of nodes. */
+export const ON_NODES = ['t1', 't3'];
 /** An object that no appliance has. */
 export const MISSING = '/Common/missing';
 
 export const poolPath = (tenant, pool) => `/${tenant}/app/${pool}`;
+
+/** The address of the pod that a pool starts with, and that stays for good. */
+export const lastingPod = (tenant, pool) => `10.2.${TENANTS.indexOf(tenant)}.${POOLS.indexOf(pool) + 1}`;
 
 /** The virtual server that shows which version of its template a tenant has. */
 export const frontOf = (tenant, version) => ({
@@ -35,21 +33,15 @@ function tenantBody(tenant, { version, flaw, uses }) {
     sorry: uses && { ...front, virtualPort: 9000, pool: { use: `/Common/Shared/${uses}` } },
     web: { class: 'Pool', members: flaw === 'shape' ? slot : [{ ...slot, ratio: version + 1 }] },
     api: { class: 'Pool', members: [slot] },
+    [EDGE]: ON_NODES.includes(tenant) ? { class: 'Pool', members: [slot] } : undefined,
   };
   return { class: 'Tenant', app };
-}
-
-/** As the kubelet reports it. Without the reason, a pod whose gate has just opened would look as if its node were lost. */
-function gatedPod({ tenant, name, pool, address }) {
-  const manifest = pod(tenant, name, { app: pool, address, gate: true });
-  manifest.status.conditions.find(({ type }) => type === 'Ready').reason = 'ReadinessGatesNotReady';
-  return manifest;
 }
 
 export class World {
   /** Name to `{ tenants, version, flaw, uses }`. A flaw other than syntax is in the first tenant. */
   configMaps = new Map();
-  /** Address to `{ address, tenant, pool, state, name, since }`. The state is `ready`, `gated` or `terminating`. */
+  /** Address to `{ address, tenant, pool, state, name, node, gate, since }`. The state is `ready`, `gated` or `terminating`. */
   pods = new Map();
   /** The name of Common's one pool, once Common has been declared. */
   sharedPool;
@@ -61,18 +53,20 @@ export class World {
   vanishings = 0;
   /** Called with a gated pod and the condition's reason, at the moment that its gate opens. */
   onGateOpened = () => {};
+  backends;
   #store;
   #podCount = 0;
   /** Tenant to the start and end of its latest spell without a declaration. */
   #undeclared = new Map();
 
-  /** Each pool starts with a pod that stays for good. */
   constructor(store) {
     this.#store = store;
-    for (const [t, tenant] of TENANTS.entries()) {
-      for (const [p, pool] of POOLS.entries()) {
-        store.put(service(tenant, pool, { tenant, pool }));
-        this.place(`10.2.${t}.${p + 1}`, { tenant, pool, state: 'ready' });
+    this.backends = new Backends(store, (tenant, pool) => this.podsIn(tenant, pool));
+    for (const tenant of ON_NODES) this.backends.add(tenant, EDGE);
+    for (const tenant of TENANTS) {
+      for (const pool of POOLS) {
+        this.backends.add(tenant, pool);
+        this.place(lastingPod(tenant, pool), { tenant, pool, state: 'ready' });
       }
     }
     store.listeners.add(({ after }) => after?.kind === 'Pod' && this.#followGate(after));
@@ -112,12 +106,13 @@ export class World {
   /** Replaces the pod at an address, or without `placement` removes it. */
   place(address, placement) {
     const before = this.pods.get(address);
-    const after = placement && { ...placement, address, name: `pod-${++this.#podCount}`, since: performance.now() };
+    const [name, node] = [`pod-${++this.#podCount}`, this.backends.nodeFor(this.#podCount)];
+    const after = placement && { ...placement, address, name, node, since: performance.now() };
     if (after) this.pods.set(address, after);
     else this.pods.delete(address);
-    if (after?.state === 'gated') this.#store.put(gatedPod(after));
+    if (after) this.backends.writePod(after);
     // The new place is written first, which is the order that risks a node conflict.
-    for (const each of [after, before]) if (each) this.#writeSlice(each);
+    for (const each of [after, before]) if (each) this.backends.writeSlices(each);
     if (before) this.#store.remove('Pod', before.tenant, before.name);
   }
 
@@ -178,28 +173,18 @@ export class World {
     this.#store.put(hubConfigMap('hub', name, flaw === 'syntax' ? text.slice(0, -1) : text, { labels }));
   }
 
-  #writeSlice({ tenant, pool }) {
-    const endpoints = this.podsIn(tenant, pool).map(({ address, name, state }) => ({
-      address,
-      pod: name,
-      ready: state === 'ready',
-      terminating: state === 'terminating',
-    }));
-    this.#store.put(endpointSlice(tenant, pool, endpoints));
-  }
-
   /** The kubelet and the endpoint controller: a moment after its gate opens, a pod is Ready. */
   #followGate(object) {
     const gate = object.status.conditions.find(({ type }) => type === READINESS_GATE);
     const placed = this.pods.get(object.status.podIP);
-    if (gate?.status !== 'True' || placed?.state !== 'gated') return;
+    if (gate?.status !== 'True' || placed?.state !== 'gated' || placed.gate) return;
     this.onGateOpened(placed, gate.reason);
-    const conditions = [condition('ContainersReady', true), condition('Ready', true), gate];
+    placed.gate = gate;
     setTimeout(() => {
       if (this.pods.get(placed.address) !== placed) return;
       placed.state = 'ready';
-      this.#store.put({ ...object, status: { ...object.status, conditions } });
-      this.#writeSlice(placed);
+      this.backends.writePod(placed);
+      this.backends.writeSlices(placed);
     }, 100);
   }
 }

@@ -37,6 +37,7 @@ interface Dated extends Named {
 export interface ConfigMap extends Dated {
   template: string | undefined;
   /** The values of the labels `as3` and `overrideAS3`. */
+  f5type: string | undefined;
   as3: string | undefined;
   override: string | undefined;
   tenantIsNamespace: boolean;

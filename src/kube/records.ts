@@ -78,6 +78,7 @@ function toConfigMap({ metadata = {}, data, binaryData }: V1ConfigMap): ConfigMa
     uid,
     createdAt: String(metadata.creationTimestamp ?? ''),
     template: data?.template,
+    f5type: labels?.f5type,
     as3: labels?.as3,
     override: labels?.overrideAS3,
     tenantIsNamespace: labels?.isTenantNameServiceNamespace === 'true',

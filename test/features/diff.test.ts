@@ -1,10 +1,11 @@
 // `hubsync diff` shows what the agent would do, with secrets masked, and writes nothing.
 import { describe, expect, it } from 'vitest';
 import { runCli } from '../support/agent.ts';
-import { declaration, tenant } from '../support/builders.ts';
+import { declaration, endpointSlice, node, service, tenant } from '../support/builders.ts';
 import { FORBIDDEN, startShop } from '../support/scene.ts';
 import { ADMIN } from '../support/stage.ts';
-import { hubOf, leftByCis, poolOf, SHOP, sliceOf, team, withPool } from '../support/tenants.ts';
+import { hubOf, leftByCis, poolOf, serviceOf, SHOP, sliceOf, team, withPool } from '../support/tenants.ts';
+import { createdIn } from '../support/view.ts';
 
 /** A stage whose tenants an agent has posted before it stopped. */
 async function synced(objects = []) {
@@ -27,6 +28,26 @@ async function diff({ argsWith, appliance, kube }, flags = [], env = ADMIN) {
 
 it('prints nothing and exits 0 when the appliance is in step', async () => {
   expect(await diff(await synced())).toEqual({ code: 0, stdout: '', stderr: '0 of 2 tenants differ\n' });
+});
+
+describe.concurrent('while members are kept', () => {
+  const silent = (name) => ({ ...node(name), status: { conditions: [{ type: 'Ready', status: 'Unknown' }] } });
+  const unready = SHOP.map((address) => ({ address, ready: false, nodeName: 'a' }));
+  const older = createdIn(1999, service('shop', 'older', { tenant: 'shop' }));
+
+  it.for([
+    ['ServiceRelabelled', [serviceOf('shop', { tenant: 'shpo' })], [], 0],
+    ['ServiceClash', [older, endpointSlice('shop', 'older', ['10.3.0.1'])], [], 0],
+    ['NodesUnknown', [silent('a'), silent('b'), sliceOf('shop', unready)], [], 0],
+    ['FlagsHeld', [], ['--pool-member-type=nodeport'], 1],
+  ])('names %s, and shows no member leaving', async ([reason, objects, flags, exitCode], { onTestFinished }) => {
+    const stage = await startShop({ finished: onTestFinished });
+    await stage.agent.stop();
+    stage.apply(objects);
+    const { code, stdout, stderr } = await diff(stage, flags);
+    expect([code, stdout + stderr]).toEqual([exitCode, expect.stringContaining(reason)]);
+    expect(stdout).not.toMatch(/^[-+] /m);
+  });
 });
 
 describe('with every outcome at once', () => {

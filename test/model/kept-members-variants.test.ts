@@ -322,3 +322,54 @@ it('a pod that turns unready leaves within one post, and no pods are watched for
   await wait(2200);
   expect([scene.members(), scene.status().watches.pods]).toEqual([[B], undefined]);
 });
+
+describe('a hub ConfigMap whose label f5type is mistyped', () => {
+  const mistyped = (manifest) => withMetadata(manifest, { labels: { ...manifest.metadata.labels, f5type: 'virtual' } });
+  const watches = (scene) => scene.status().watches.configmaps.synced;
+
+  it.each([
+    ['in an edit', (scene) => scene.put(mistyped(own('shop')))],
+    ['while the agent is down', (scene) => (scene.put(mistyped(own('shop'))), scene.restart())],
+    [
+      'when it is created again',
+      (scene) => (scene.remove('shop'), setTimeout(() => scene.put(mistyped(own('shop'))), 5000)),
+    ],
+  ])('%s keeps its tenant following pods, until that is corrected', async (_, slip) => {
+    const scene = await start();
+    slip(scene);
+    await wait(MINUTE);
+    scene.put(slice({}, { ready: false }));
+    await wait(5000);
+    expect([scene.members(), scene.posted()]).toEqual([[A], [['shop']]]);
+    expect(scene.status().problems).toContainEqual(
+      expect.objectContaining({ reason: 'InvalidTemplate', message: expect.stringContaining('label f5type') }),
+    );
+    scene.put(own('shop'));
+    await wait(MINUTE);
+    expect([scene.reasons(), watches(scene), scene.posted()]).toEqual([[], 1, [['shop']]]);
+  });
+
+  it('loses its tenant once it is deleted, and is watched no longer', async () => {
+    const scene = await start();
+    scene.put(mistyped(own('shop')));
+    await wait(MINUTE);
+    scene.remove('shop');
+    await wait(13_000);
+    expect([scene.appliance.tenants(), scene.reasons(), watches(scene)]).toEqual([['blog'], [], 1]);
+  });
+
+  it('stays in force as an override', async () => {
+    const override = hub(
+      'patch',
+      { declaration: { shop: { remark: 'patched' } } },
+      { labels: { overrideAS3: 'true' } },
+    );
+    const scene = await start({ objects: [own('shop'), override] });
+    scene.put(mistyped(override));
+    await wait(MINUTE);
+    expect([scene.appliance.stored('shop').remark, scene.reasons()]).toEqual([
+      'patched',
+      expect.arrayContaining(['InvalidTemplate']),
+    ]);
+  });
+});

@@ -9,7 +9,7 @@ import type { Template } from './template.ts';
 
 /** How much is known of the hub's ConfigMaps right now. */
 export interface HubKnowledge {
-  /** Whether the ConfigMap with this id would be in the catalog if it existed. */
+  /** Whether the ConfigMap with this id would be in the catalog if it existed. Asking for a missing one starts a search. */
   covers: (id: string) => boolean;
   /** Whether this ConfigMap was deleted so lately that it may be about to be created again. */
   justDeleted: (id: string) => boolean;
@@ -176,7 +176,7 @@ export class Catalog {
     const { overrideId } = this.#options;
     const used = present?.settings.overrides ?? [];
     if (used.some(hub.justDeleted)) return undefined;
-    if (overrideId ? !hub.covers(overrideId) : !hub.isComplete() && !used.every(hub.covers)) return undefined;
+    if (overrideId ? !hub.covers(overrideId) : !used.every(hub.covers) && !hub.isComplete()) return undefined;
 
     const applies = ({ id, configMap }: Source): boolean => isOverride(configMap) && (overrideId ?? id) === id;
     const { problem } =

@@ -9,6 +9,7 @@ import { backoffMs, sleep } from '../../util/time.ts';
 import type { Cluster, WatchSpec } from '../ports.ts';
 import type { ProblemBoard } from '../problems.ts';
 import type { Informer, Informers } from './informer.ts';
+import { Lookouts } from './lookouts.ts';
 
 const HUB_SELECTOR = 'f5type=virtual-server';
 /** Replacing a ConfigMap takes moments, and a tenant that is moving should not wait out a long --delete-delay. */
@@ -54,6 +55,7 @@ export class Hub implements HubKnowledge, Agent {
    * they count as in scope still, and their tenants are deleted.
    */
   readonly #departed = new Set<string>();
+  readonly #lookouts: Lookouts;
   #override: Informer<ConfigMap> | undefined;
   #ownerId: string | undefined;
   #clusterId: string | undefined;
@@ -71,6 +73,16 @@ export class Hub implements HubKnowledge, Agent {
     this.scope = describeScope(options.scope);
     this.#informers = informers;
     this.#problems = problems;
+    const open = (id: string, onChange: () => void): Informer<ConfigMap> =>
+      this.#open(
+        { kind: 'configmaps', ...parseId(id) },
+        (_, next) => {
+          this.#configMapChanged(id, next);
+          onChange();
+        },
+        onChange,
+      );
+    this.#lookouts = new Lookouts({ open, close: (watch) => this.#close(watch) }, options.deleteDelayMs);
   }
 
   async start(cluster: Cluster, signal: AbortSignal): Promise<void> {
@@ -121,8 +133,9 @@ export class Hub implements HubKnowledge, Agent {
   inScope = (id: string): boolean => this.#watchOf(id) !== undefined || this.#departed.has(id);
 
   covers = (id: string): boolean => {
-    const watch = id === this.#options.overrideId ? this.#override : this.#watchOf(id);
-    return watch?.everSynced ?? this.#departed.has(id);
+    if (!this.#isWatched(id)) return false;
+    const isMissing = id !== this.#options.overrideId && !this.catalog.get(id) && !this.#departed.has(id);
+    return !isMissing || this.#lookouts.hasLooked(id);
   };
 
   justDeleted = (id: string): boolean => this.#deleted.has(id);
@@ -131,11 +144,25 @@ export class Hub implements HubKnowledge, Agent {
 
   /** What keeps the hub from having synced. A later outage does not count: the caches still hold. */
   missing(): string[] {
-    const unsynced = [...this.#behind].filter(({ everSynced }) => !everSynced);
+    const unsynced = [...this.#behind].filter((watch) => !watch.everSynced && !this.#isLookout(watch.spec));
     const reasons = unsynced.map(
       ({ spec, failure }) => failure?.message ?? `${spec.kind} in ${spec.namespace || 'the cluster'} have not synced`,
     );
     return this.#ownerId === undefined ? ["the cluster's id is not known", ...reasons] : reasons;
+  }
+
+  /** As `isComplete`, but without the ConfigMaps that are being looked for by name. */
+  #isListed(): boolean {
+    return [...this.#behind].every(({ spec }) => this.#isLookout(spec));
+  }
+
+  #isLookout({ kind, labelSelector }: WatchSpec): boolean {
+    return kind === 'configmaps' && labelSelector === undefined;
+  }
+
+  #isWatched(id: string): boolean {
+    const watch = id === this.#options.overrideId ? this.#override : this.#watchOf(id);
+    return watch?.everSynced ?? this.#departed.has(id);
   }
 
   #watchOf(id: string): Informer<ConfigMap> | undefined {
@@ -145,6 +172,7 @@ export class Hub implements HubKnowledge, Agent {
   #open<K extends Kind>(
     spec: WatchSpec<K>,
     changed: (previous: Records[K] | undefined, next: Records[K] | undefined) => void,
+    onState?: () => void,
   ): Informer<Records[K]> {
     const watch: Informer<Records[K]> = this.#informers.open(spec, {
       changed: (previous, next) => {
@@ -156,11 +184,18 @@ export class Hub implements HubKnowledge, Agent {
         else this.#behind.add(watch);
         this.#problems.set(watch, watch.failure?.reason === 'Forbidden' ? [watch.failure] : []);
         if (watch.state === 'synced') this.#caughtUp(spec, wasSynced);
+        onState?.();
         this.#stateChanged();
       },
     });
     this.#behind.add(watch);
     return watch;
+  }
+
+  #close(watch: Informer<Named>): void {
+    this.#informers.close(watch);
+    this.#problems.set(watch, []);
+    if (this.#behind.delete(watch)) this.#stateChanged();
   }
 
   #caughtUp({ kind, namespace }: WatchSpec, wasSynced: boolean): void {
@@ -174,6 +209,7 @@ export class Hub implements HubKnowledge, Agent {
     const watch = this.#open(spec, (previous, next) => {
       const id = idOf(next ?? previous ?? { namespace, name: '' });
       if (id !== this.#options.overrideId) this.#configMapChanged(id, next);
+      if (next) this.#lookouts.forget(id);
     });
     this.#byNamespace.set(namespace, watch);
   }
@@ -185,6 +221,7 @@ export class Hub implements HubKnowledge, Agent {
       // Out of scope first: the tenants of a namespace that loses its label are left alone, not deleted.
       this.#byNamespace.delete(previous.name);
       for (const id of this.#deleted.keys()) if (parseId(id).namespace === previous.name) this.#departed.add(id);
+      for (const id of this.#lookouts.forgetNamespace(previous.name)) this.#configMapChanged(id, undefined);
       watch.replace([]);
       this.#informers.close(watch);
     }
@@ -201,7 +238,7 @@ export class Hub implements HubKnowledge, Agent {
     clearTimeout(this.#deleted.get(id));
     if (this.#deleted.delete(id) || opaque) tellDependents();
     this.#departed.delete(id);
-    if (!configMap && this.covers(id)) {
+    if (!configMap && this.#isWatched(id)) {
       const expire = (): void => {
         this.#deleted.delete(id);
         tellDependents();
@@ -240,6 +277,6 @@ export class Hub implements HubKnowledge, Agent {
       reason: 'NoHubConfigMaps',
       message: `no ConfigMap in the hub scope has the labels ${HUB_SELECTOR} and as3=true; check them, and --namespace`,
     };
-    this.#problems.set(this, this.isComplete() && this.catalog.size === 0 ? [empty] : []);
+    this.#problems.set(this, this.#isListed() && this.catalog.size === 0 ? [empty] : []);
   }
 }

@@ -112,7 +112,9 @@ export class Safety {
     for (const address of enabled) this.#stolen.delete(`${path} ${address}`);
     if (tampering) for (const address of gone) this.#stolen.add(`${path} ${address}`);
     if (pool === EDGE) return gone.filter((address) => NODES.includes(address)).map((address) => ({ address }));
-    const isLive = ({ state, since }) => state !== 'terminating' && since < this.#write.beganAt - LAG_MS;
+    // A pod that never got past its gate before its node went silent has no claim to its place.
+    const serves = (pod) => pod.state === 'ready' || (pod.state === 'gated' && !this.#world.backends.isSilent(pod));
+    const isLive = (pod) => serves(pod) && pod.since < this.#write.beganAt - LAG_MS;
     return this.#world.podsIn(tenant, pool).filter((pod) => gone.includes(pod.address) && isLive(pod));
   }
 }
@@ -131,6 +133,7 @@ export function guardGate({ world, devices, agents, violate }, safeties) {
     const isExcused = (device) =>
       agents.silenceMs(device.appliance, tenant) >= LIMITS.gateTimeoutMs - PREAMBLE_MS ||
       mayBeDeleting ||
+      (device.tenants().includes(tenant) && !safeties[devices.indexOf(device)].knowsServiceOf(pod)) ||
       (!declared && !device.tenants().includes(tenant));
     const lacking = devices.filter((_, index) => !safeties[index].took(pod));
     if (lacking.length === devices.length || !lacking.every(isExcused)) {

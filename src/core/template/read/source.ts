@@ -61,7 +61,10 @@ function isSwitchedOff(configMap: ConfigMap): boolean {
 }
 
 function readContents(configMap: ConfigMap, options: ReadOptions): Contents {
-  const { as3, template } = configMap;
+  const { f5type, as3, template } = configMap;
+  if (f5type !== 'virtual-server') {
+    return { fault: 'set the label f5type to virtual-server to use this ConfigMap, or delete it to withdraw it' };
+  }
   if (as3 !== 'true' && !isOverride(configMap)) {
     return { fault: 'set the label as3 to "true" to deploy this ConfigMap, or to "false" to remove its tenants' };
   }

@@ -207,6 +207,19 @@ describe('beside an older rival, a Service keeps its pool', () => {
     expect([scene.members(), scene.posted()]).toEqual([[A, B], []]);
   });
 
+  it('when a failing watch shows it without pods for longer than the delay', async () => {
+    const scene = await start();
+    scene.put(...older, slice({ ready: false }));
+    await wait(1000);
+    scene.api.fault = (_, { kind }) => (kind === 'EndpointSlice' ? 500 : undefined);
+    scene.api.cutWatches();
+    scene.put(slice());
+    await wait(MINUTE);
+    scene.api.fault = () => undefined;
+    await wait(MINUTE);
+    expect(scene.members()).toEqual([A, B]);
+  });
+
   it('on a rebuilt cluster', async () => {
     const identity = (uid) => withMetadata(namespace('kube-system'), { uid });
     const scene = await start({ objects: [identity('old'), own('shop')] });

@@ -49,7 +49,9 @@ export function renderOn(
     return { ...value, freshness, pools: reports, feeders: context.feeders, problems };
   }
   reporter.rendered(tenant);
-  return { ...value, freshness, problems: [...problems, ...value.problems] };
+  // What a failing watch shows must not hand a pool to another Service.
+  const feeders = freshness === 'fresh' ? value.feeders : { ...value.feeders, ...context.feeders };
+  return { ...value, freshness, feeders, problems: [...problems, ...value.problems] };
 }
 
 /** The Services that feed the tenant's slots: as the last render chose them, or else as any author's marker has them. */

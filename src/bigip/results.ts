@@ -55,10 +55,16 @@ export function readResult(reply: Reply, request: JsonObject): PostResult {
     if (!failed) {
       const changed = own.some(({ message }) => message !== 'no change') && !hasOnlyFalseChanges(json, tenant);
       tenants.set(tenant, { kind: 'applied', changed, lockKey: lockKeyOf(child(child(json, 'declaration'), tenant)) });
-    } else if (textOf(failed).includes('does not match the hash')) tenants.set(tenant, { kind: 'lockKeyRefused' });
-    else tenants.set(tenant, { kind: 'failed', message: scrub(textOf(failed), request) });
+    } else tenants.set(tenant, readFailure(textOf(failed), request));
   }
   return { kind: 'results', tenants, runTimes };
+}
+
+function readFailure(text: string, request: JsonObject): TenantResult {
+  if (text.includes('does not match the hash')) return { kind: 'lockKeyRefused' };
+  if (text.includes('script taking longer than expected')) return { kind: 'unknown' };
+  const leftovers = text.includes('All objects must be removed from a partition');
+  return { kind: 'failed', message: scrub(text, request), ...(leftovers && { leftovers }) };
 }
 
 function readError(status: number, error: JsonObject, posted: string[], request: JsonObject): PostResult {

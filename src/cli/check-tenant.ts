@@ -104,7 +104,8 @@ export class ScratchTenant {
     if (result.kind === 'refused' && result.node !== undefined) return { kind: 'addressTaken' };
     if (result.kind !== 'results') return { kind: 'failed', message: result.message };
     const answer = result.tenants.get(this.name) ?? { kind: 'failed', message: 'the reply has no result' };
-    this.inDoubt ||= answer.kind === 'failed' && answer.message.includes('taking longer than expected');
-    return answer;
+    if (answer.kind !== 'unknown') return answer;
+    this.inDoubt = true;
+    return { kind: 'failed', message: 'the script is taking longer than expected' };
   }
 }

@@ -32,6 +32,8 @@ interface TenantDiff {
   /** With --live: what AS3's dry run says of the device itself. */
   device?: 'same' | 'differs' | 'rejected';
   rejection?: string;
+  /** With --live: the members, pools and virtual servers in which the device differs from AS3's stored copy. */
+  deviations: string[];
 }
 
 export async function diff(flags: AgentFlags, { live, output }: Values<typeof DIFF_FLAGS>): Promise<number> {
@@ -43,7 +45,7 @@ export async function diff(flags: AgentFlags, { live, output }: Values<typeof DI
   );
   const diffs: TenantDiff[] = [];
   try {
-    for (const preview of await engine.preview()) {
+    for (const preview of await engine.preview({ live })) {
       const own = preview.tenants.map((each) => describe(preview.balancer.name, each));
       if (live) await dryRun(preview, new Map(own.map((each) => [each.tenant, each])));
       diffs.push(...own.sort((a, b) => compareText(a.tenant, b.tenant)));
@@ -53,7 +55,9 @@ export async function diff(flags: AgentFlags, { live, output }: Values<typeof DI
   }
 
   const problems = engine.problems.all().filter(({ tenant }) => tenant === undefined);
-  const differing = diffs.filter(({ action, device = 'same' }) => action !== 'none' || device !== 'same');
+  const differing = diffs.filter(
+    ({ action, device = 'same', deviations }) => action !== 'none' || device !== 'same' || deviations.length > 0,
+  );
   if (output === 'json') printJson({ tenants: diffs, problems });
   else {
     print(differing.flatMap(format));
@@ -72,7 +76,7 @@ export async function diff(flags: AgentFlags, { live, output }: Values<typeof DI
   return unsure ? 2 : Number(differing.length > 0);
 }
 
-function describe(appliance: string, { tenant, plan, stored }: Preview['tenants'][number]): TenantDiff {
+function describe(appliance: string, { tenant, plan, stored, deviations }: Preview['tenants'][number]): TenantDiff {
   const { state, action, rendered, problems } = plan;
   const verb = action?.verb === 'update' ? 'change' : action?.verb;
   const dryRunOnly = problems.some(({ reason }) => reason === 'DryRun');
@@ -86,6 +90,7 @@ function describe(appliance: string, { tenant, plan, stored }: Preview['tenants'
     differences: compareTenants(stored?.body, target),
     syncToGroup: action?.template?.settings.syncToGroup,
     problems,
+    deviations,
   };
 }
 
@@ -98,6 +103,7 @@ function format({
   device,
   rejection,
   syncToGroup,
+  deviations,
 }: TenantDiff): string[] {
   const lines = differences.flatMap(({ path, from, to }) => [
     ...(from === undefined ? [] : [`- ${path}: ${from}`]),
@@ -107,7 +113,8 @@ function format({
   if (lines.length === 0 && action === 'change') {
     lines.push('  only the marker, or a secret that cannot be compared, changes');
   }
-  if (device === 'differs' && differences.length === 0) {
+  lines.push(...deviations.map((each) => `! on the device, ${each}`));
+  if (device === 'differs' && differences.length + deviations.length === 0) {
     lines.push('! the device differs from its stored copy: it was edited by hand, and a post undoes that');
   }
   if (syncToGroup) lines.push(`! each post starts a config sync to ${syncToGroup}`);

@@ -1,5 +1,5 @@
 // An appliance for a command that runs once and writes nothing: each request is repeated after a passing fault.
-import { ApplianceFault, type LoadBalancer } from '../engine/ports.ts';
+import { ApplianceFault, type DeviceReader, type LoadBalancer } from '../engine/ports.ts';
 import { backoffMs, sleep } from '../util/time.ts';
 
 const MAX_RETRIES = 3;
@@ -29,10 +29,11 @@ export async function retried<T>(request: () => Promise<T>, { stop, writes }: Re
 }
 
 /** Every method is wrapped, so it must be given no post but a dry run. */
-export function patient(balancer: LoadBalancer): LoadBalancer {
+export function patient<T extends LoadBalancer | DeviceReader>(balancer: T): T {
   return new Proxy(balancer, {
     get(target, key): unknown {
       const value: unknown = Reflect.get(target, key);
+      if (key === 'device') return patient(value as DeviceReader);
       if (typeof value !== 'function') return value;
       return (...args: unknown[]) => retried(() => value.apply(target, args) as Promise<unknown>);
     },

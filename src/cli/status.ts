@@ -12,7 +12,7 @@ const TIMEOUT_MS = 10_000;
 export async function status(tenant: string | undefined, flags: Values<typeof STATUS_FLAGS>): Promise<number> {
   const url = URL.parse('/status', flags.url.includes('://') ? flags.url : `http://${flags.url}`);
   if (!url || url.password) throw new UsageError('--url must be host:port or an http:// address');
-  if (tenant !== undefined) url.searchParams.set('tenant', tenant);
+  if (tenant !== undefined) url.search = new URLSearchParams({ tenant, live: 'true' }).toString();
   const answer = await fetchStatus(url);
   if (tenant !== undefined && answer.appliances.every(({ tenants }) => tenants.length === 0)) {
     const fix = 'a hub ConfigMap needs the labels f5type=virtual-server and as3=true, and must lie in the hub scope';
@@ -86,5 +86,30 @@ function formatAppliance({ appliance, up, tenants }: ApplianceStatus): string[] 
     ...table([['TENANT', 'STATE', 'SOURCE', 'NAMESPACES', 'LAST POST'], ...tenants.map(row)]),
     '',
     ...(pools.length > 0 ? [...table([['POOL', 'SERVICE', 'MEMBERS'], ...pools]), ''] : []),
+    ...tenants.flatMap(formatLive),
+  ];
+}
+
+function formatLive({ tenant, live }: TenantStatus): string[] {
+  if (!live) return [];
+  const virtuals = live.virtuals.map(({ name, destination, availability, reason }) => [
+    `/${tenant}/${name}`,
+    destination,
+    availability === 'available' || !reason ? availability : `${availability}: ${reason}`,
+  ]);
+  const members = live.members.map(({ pool, member, pod = '-', admin, monitor, connections = '-', reason }) => [
+    `/${tenant}/${pool}`,
+    member,
+    pod,
+    admin,
+    String(connections),
+    monitor === 'down' && reason ? `down: ${reason}` : monitor,
+  ]);
+  const section = (heading: string[], rows: string[][]): string[] =>
+    rows.length > 0 ? [...table([heading, ...rows]), ''] : [];
+  return [
+    ...section(['VIRTUAL SERVER', 'ADDRESS', 'AVAILABILITY'], virtuals),
+    ...section(['POOL', 'MEMBER', 'POD', 'STATE', 'CONNECTIONS', 'MONITOR'], members),
+    ...(live.incomplete ? [`Not all of the device's state is shown: ${live.incomplete}.`, ''] : []),
   ];
 }

@@ -161,7 +161,7 @@ export function diffMembers(from: JsonObject | undefined, to: JsonObject | undef
   return change;
 }
 
-export function memberName({ node, key, port }: Member): string {
+export function memberName({ node, key, port }: Pick<Member, 'node' | 'key' | 'port'>): string {
   if (node === undefined) return key;
   return node.includes(':') ? `[${node}]:${port}` : `${node}:${port}`;
 }

@@ -37,6 +37,11 @@ export const REASONS = [
   'ApplianceUnavailable',
   'LoginRejected',
   'SaveFailed',
+  'DeviceUnreadable',
+  'DriftFound',
+  'DriftRepaired',
+  'DisabledOnDevice',
+  'MembersDown',
   'GateWaiting',
   'InternalError',
 ] as const;

@@ -10,7 +10,7 @@ import { DisabledMembers } from './disabled-members.ts';
 import { Hub, type HubOptions } from './informers/hub.ts';
 import { Informers } from './informers/informer.ts';
 import { Listers } from './informers/listers.ts';
-import type { Cluster, Leadership, LoadBalancer, Reporter, Status } from './ports.ts';
+import type { Cluster, Leadership, LiveStatus, LoadBalancer, Reporter, Status } from './ports.ts';
 import { ProblemBoard } from './problems.ts';
 import { ReadinessGate } from './readiness-gate.ts';
 import { applianceStatus, isUp } from './status.ts';
@@ -30,7 +30,12 @@ export interface Ports {
 
 export interface Preview {
   balancer: LoadBalancer;
-  tenants: { tenant: string; plan: Plan; stored: Stored | undefined }[];
+  tenants: {
+    tenant: string;
+    plan: Plan;
+    stored: Stored | undefined;
+    /** With `live`: how the device differs from the stored copy. */ deviations: string[];
+  }[];
 }
 
 const SOLE_WRITER: Leadership = { term: () => 0, onChange: () => undefined };
@@ -83,7 +88,7 @@ export class Engine {
   }
 
   /** Plans every tenant as `run` would, and writes nothing. Throws if the hub or an appliance cannot be read. */
-  async preview(): Promise<Preview[]> {
+  async preview({ live = false } = {}): Promise<Preview[]> {
     const stop = new AbortController();
     try {
       for (const controller of this.#controllers) {
@@ -95,14 +100,18 @@ export class Engine {
       await this.#settle(stop.signal);
       for (const controller of this.#controllers) {
         await controller.findPartitions(controller.reconciler.ready().map(({ tenant }) => tenant));
+        if (live) await controller.liveReader.readAll(stop.signal);
       }
       await this.#settle(stop.signal);
       this.#disabledMembers.flush();
       return this.#controllers.map(({ balancer, reconciler }) => ({
         balancer,
-        tenants: reconciler
-          .all()
-          .map(({ tenant, plan }) => ({ tenant, plan, stored: reconciler.knowledge.observed.get(tenant) })),
+        tenants: reconciler.all().map(({ tenant, plan }) => ({
+          tenant,
+          plan,
+          stored: reconciler.knowledge.observed.get(tenant),
+          deviations: reconciler.knowledge.live.describe(tenant),
+        })),
       }));
     } finally {
       stop.abort();
@@ -129,6 +138,11 @@ export class Engine {
       problems: this.problems.all(),
       appliances: this.#controllers.map((controller) => applianceStatus(controller, leader)),
     };
+  }
+
+  /** Asks an appliance about one of its tenants. */
+  async liveStatus(appliance: string, tenant: string): Promise<LiveStatus | undefined> {
+    return this.#controllers.find((each) => each.name === appliance && isUp(each))?.details.of(tenant);
   }
 
   /** Waits until every watch that the plans need has synced or failed. */

@@ -151,6 +151,15 @@ export interface Reporter {
   rendered(tenant: string): void;
 }
 
+/** A tenant as the device has it now. */
+export interface LiveStatus {
+  virtuals: VirtualDetail[];
+  members: ({ pool: string; member: string; pod?: string | undefined } & Pick<LiveMember, 'admin' | 'monitor'> &
+    Partial<Pick<MemberDetail, 'connections' | 'reason'>>)[];
+  /** Why some or all of it is missing. */
+  incomplete: string | undefined;
+}
+
 export interface TenantStatus {
   tenant: string;
   state: State;
@@ -162,6 +171,8 @@ export interface TenantStatus {
   pools: (Omit<PoolReport, 'members'> & { members: number | undefined; wanted: number })[];
   /** Whether the appliance holds these pools as they are. */
   delivered: boolean;
+  /** Only on request. */
+  live?: LiveStatus;
   problems: Problem[];
 }
 

@@ -1,8 +1,16 @@
-// Opens the readiness gate of each pod that every appliance has in its pools, and explains the ones that wait.
+// Opens the readiness gate of each pod that every appliance has in its pools and one can reach, and explains the ones that wait.
 import pLimit from 'p-limit';
 import { refTo } from '../core/problem.ts';
 import type { Pod } from '../core/records.ts';
-import { gateJudge, type GateTenant, type Verdict } from '../core/resolve/gate.ts';
+import {
+  gateJudge,
+  judgeHealth,
+  type GateTenant,
+  type Health,
+  type HealthQuery,
+  type Verdict,
+  type Wait,
+} from '../core/resolve/gate.ts';
 import { sleep, type Signal } from '../util/time.ts';
 import type { Hub } from './informers/hub.ts';
 import type { Listers } from './informers/listers.ts';
@@ -36,6 +44,8 @@ export interface GateView {
   silentSince(tenant?: string): number | undefined;
   /** Undefined until this leader has read the appliance, and planned every tenant. */
   gateTenants(tenants: string[]): GateTenant[] | undefined;
+  /** What the device says of a member. Asking has it read again. */
+  healthOf(query: HealthQuery): Health;
 }
 
 export interface GateContext {
@@ -81,7 +91,7 @@ export class ReadinessGate {
       for (const pod of listers.gated.get(namespace)) {
         const waiting = before.get(pod.uid) ?? { since: now, busyUntil: 0 };
         this.#waiting.set(pod.uid, waiting);
-        if (now >= waiting.busyUntil) this.#act(pod, waiting, judge(pod));
+        if (now >= waiting.busyUntil) this.#act(pod, waiting, judge(pod, waiting.since));
       }
     }
     for (const [uid, waiting] of before) {
@@ -97,7 +107,7 @@ export class ReadinessGate {
     return answering.length > 0 ? answering : appliances;
   }
 
-  #judge(namespace: string): (pod: Pod) => Verdict {
+  #judge(namespace: string): (pod: Pod, since: number) => GateCondition | Wait {
     const { listers, hub } = this.#context;
     if (!listers.isCurrent(namespace)) return () => ({ waitingFor: "the namespace's Services and endpoints to sync" });
     const tenants = listers.tenantsWithPodsIn(namespace);
@@ -106,33 +116,34 @@ export class ReadinessGate {
       const known = appliance.gateTenants(
         tenants.filter((each) => this.#answering(appliances, each).includes(appliance)),
       );
-      const judge = known ? gateJudge(known) : (): Verdict => ({ waitingFor: 'an answer' });
-      return (pod: Pod): Verdict => {
-        const verdict = judge(pod);
-        return typeof verdict === 'string'
-          ? verdict
-          : { waitingFor: `${verdict.waitingFor} on appliance ${appliance.name}` };
-      };
+      return { appliance, judge: known ? gateJudge(known) : (): Verdict => ({ waitingFor: 'an answer' }) };
     });
-    return (pod) => {
-      const verdicts = judges.map((judge) => judge(pod));
-      const waiting = verdicts.find((each) => typeof each !== 'string');
-      // Where an appliance has no pool for the pod, an unread ConfigMap may yet declare one.
-      if (!waiting && verdicts.includes('unused') && !hub.isComplete()) return { waitingFor: 'the hub to sync' };
-      return waiting ?? (verdicts.includes('confirmed') ? 'confirmed' : 'unused');
+    return (pod, since) => {
+      const posted = [];
+      for (const { appliance, judge } of judges) {
+        const verdict = judge(pod);
+        if (!Array.isArray(verdict)) return { waitingFor: `${verdict.waitingFor} on appliance ${appliance.name}` };
+        // Where an appliance has no pool for the pod, an unread ConfigMap may yet declare one.
+        if (verdict.length === 0 && !hub.isComplete()) return { waitingFor: 'the hub to sync' };
+        posted.push(...verdict.map((membership) => ({ appliance, membership })));
+      }
+      const readings = posted.map(({ appliance, membership }) => ({
+        ...membership,
+        appliance: appliance.name,
+        health: appliance.healthOf({ ...membership, since }),
+      }));
+      return judgeHealth(readings) ?? (readings.length > 0 ? CONFIRMED : UNUSED);
     };
   }
 
-  #act(pod: Pod, waiting: Waiting, verdict: Verdict): void {
+  #act(pod: Pod, waiting: Waiting, verdict: GateCondition | Wait): void {
     const { cluster, problems, leadership } = this.#context;
-    let condition: GateCondition = verdict === 'unused' ? UNUSED : CONFIRMED;
-    if (typeof verdict !== 'string') {
+    const condition =
+      'open' in verdict
+        ? verdict
+        : { open: false, reason: 'Waiting', message: `waiting for ${verdict.waitingFor}; see "hubsync status"` };
+    if (!condition.open) {
       if (performance.now() - waiting.since < EXPLAIN_AFTER_MS) return;
-      condition = {
-        open: false,
-        reason: 'Waiting',
-        message: `waiting for ${verdict.waitingFor}; see "hubsync status"`,
-      };
       const message = `pod ${pod.namespace}/${pod.name} is ${condition.message}`;
       problems.set(waiting, [{ reason: 'GateWaiting', message, cause: refTo('Pod', pod) }]);
     }

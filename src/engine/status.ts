@@ -5,7 +5,7 @@ import { rejectionOf } from '../core/plan/tenant-state.ts';
 import { poolsOf } from '../core/template/template.ts';
 import { compareText } from '../util/text.ts';
 import type { Controller } from './appliance/controller.ts';
-import type { Observed } from './appliance/observed.ts';
+import type { Knowledge } from './appliance/knowledge.ts';
 import type { Planned, Reconciler } from './appliance/reconciler.ts';
 import type { ApplianceStatus, TenantStatus } from './ports.ts';
 
@@ -21,7 +21,7 @@ export function applianceStatus(controller: Controller, leader: boolean): Applia
     oldestUndeliveredSeconds: leader ? Math.round(oldestUndeliveredMs(reconciler)) / 1000 : 0,
     tenants: reconciler
       .all()
-      .map((planned) => tenantStatus(planned, reconciler.knowledge.observed))
+      .map((planned) => tenantStatus(planned, reconciler.knowledge))
       .sort((a, b) => compareText(a.tenant, b.tenant)),
   };
 }
@@ -36,7 +36,7 @@ function oldestUndeliveredMs(reconciler: Reconciler): number {
     .reduce((oldest, { since }) => Math.max(oldest, now - since), 0);
 }
 
-function tenantStatus({ tenant, plan, source, lastPost }: Planned, observed: Observed): TenantStatus {
+function tenantStatus({ tenant, plan, source, lastPost }: Planned, { observed, live }: Knowledge): TenantStatus {
   const stored = poolsOf(observed.get(tenant)?.body);
   return {
     tenant,
@@ -46,7 +46,9 @@ function tenantStatus({ tenant, plan, source, lastPost }: Planned, observed: Obs
     lastPost: lastPost === undefined ? undefined : new Date(lastPost).toISOString(),
     pools: (plan.rendered?.pools ?? []).map((report) => ({
       ...report,
-      members: observed.hasSynced() ? countMembers(stored.get(report.pool) ?? []) : undefined,
+      members: observed.hasSynced()
+        ? (live.findings(tenant)?.counts[report.pool] ?? countMembers(stored.get(report.pool) ?? []))
+        : undefined,
       wanted: report.members,
     })),
     delivered: plan.delivered ?? false,

@@ -1,13 +1,14 @@
 // The HTTP routes: probes, metrics and status.
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
-import type { Status } from '../engine/ports.ts';
+import type { LiveStatus, Status } from '../engine/ports.ts';
 import { messageOf } from '../util/text.ts';
 import type { Metrics } from './metrics.ts';
 
 export interface Observable {
   missing(): string[];
   status(): Status;
+  liveStatus(appliance: string, tenant: string): Promise<LiveStatus | undefined>;
 }
 
 interface Answer {
@@ -34,12 +35,22 @@ async function answer(url: URL, agent: Observable, metrics: Metrics): Promise<An
       if (wanted !== null) {
         for (const each of status.appliances) each.tenants = each.tenants.filter(({ tenant }) => tenant === wanted);
         status.problems = status.problems.filter(({ tenant = wanted }) => tenant === wanted);
+        if (url.searchParams.get('live') === 'true') await addLive(status, agent);
       }
       return { type: 'application/json', body: JSON.stringify(status) };
     }
     default:
       return { code: 404, body: 'not found; the routes are /healthz, /readyz, /metrics and /status\n' };
   }
+}
+
+async function addLive({ appliances }: Status, agent: Observable): Promise<void> {
+  const asked = appliances.flatMap(({ appliance, tenants }) =>
+    tenants.map(async (each) => {
+      each.live = await agent.liveStatus(appliance, each.tenant);
+    }),
+  );
+  await Promise.all(asked);
 }
 
 export async function serve(

@@ -6,10 +6,11 @@ export function sleep(ms: number, signal = new AbortController().signal): Promis
 }
 
 /** Waits for `work`, but no longer than `ms`. */
-export async function within(ms: number, work: Promise<unknown>): Promise<void> {
+export async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
   const done = new AbortController();
-  await Promise.race([work, sleep(ms, done.signal)]);
+  const result = await Promise.race([work, sleep(ms, done.signal).then(() => undefined)]);
   done.abort();
+  return result;
 }
 
 /** Doubles from `baseMs` up to `maxMs`; the upper half is random, so that many clients do not retry in step. */

@@ -162,8 +162,18 @@ describe('--live', () => {
     stage.appliance.editMember(poolOf('shop'), SHOP[0], null);
     expect((await diff(stage)).code).toBe(0);
     const { code, stdout } = await diff(stage, ['--live']);
-    expect(stdout).toMatch(/^drift shop on .*\n! .*edited by hand.*\n\n$/);
+    expect(stdout).toMatch(
+      /^drift shop on .*\n! on the device, member 10.1.0.1:8080 of pool app\/pool0 is missing\n\n$/,
+    );
     expect(code).toBe(1);
+  });
+
+  it('names a member that was forced offline by hand, in JSON too', async () => {
+    const stage = await synced();
+    stage.appliance.byHand.forceOffline(poolOf('shop'), SHOP[0]);
+    const { code, stdout } = await diff(stage, ['--live', '--output=json']);
+    const shop = JSON.parse(stdout).tenants.find(({ tenant }) => tenant === 'shop');
+    expect([code, shop.deviations]).toEqual([1, ['member 10.1.0.1:8080 of pool app/pool0 is offline']]);
   });
 
   it('retries a 503 from either server, whichever request meets it', async () => {

@@ -170,9 +170,9 @@ describe.concurrent('an addition to one pool is not lost beside a member edit in
     await posts.arrived();
     await agent.kill();
     posts.discard();
-    test.expect(stage.addresses(API)).toEqual([C]);
+    test.expect(stage.addresses(API)).toEqual([C, D]);
     await stage.start([DRAIN]);
-    await stage.holds(API, [C, D]);
+    await stage.shows(WEB, { [A]: 'disable', [B]: 'enable' });
   });
 
   it.for([['cut-after'], ['cut-before'], [{ name: 'task-cancelled', applied: 1 }]])(

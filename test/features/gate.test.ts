@@ -116,7 +116,7 @@ describe.concurrent('a gated pod', () => {
     test.expect(await stage.opened()).toMatchObject(CONFIRMED);
   });
 
-  it('waits for the second post when a member edit may have made AS3 skip it', async (test) => {
+  it('is posted before a member edit in another pool, which would make AS3 skip it', async (test) => {
     const old = (terminating) => endpointSlice('shop', 'old', [{ address: '10.0.1.1', terminating }, '10.0.1.2']);
     const objects = [TWO_POOLS, service('shop', 'old', { tenant: 'shop', pool: 'pool1' })];
     const stage = await setUp(test, [...objects, old(false)]);
@@ -125,10 +125,9 @@ describe.concurrent('a gated pod', () => {
     const posts = holdPosts(stage.appliance, { skip: 1 });
     await stage.start([GATE, '--pod-graceful-shutdown']);
     await posts.arrived();
-    await stage.expectClosed();
+    test.expect(stage.addresses(POOL)).toEqual([ADDRESS]);
     posts.release();
     await stage.opened();
-    test.expect(stage.addresses(POOL)).toEqual([ADDRESS]);
   });
 
   it('waits for a Service that appears while its tenant is being posted', async (test) => {

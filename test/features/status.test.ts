@@ -1,7 +1,7 @@
 // /status and `hubsync status` show each tenant's state, and why a pool is empty.
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { runCli } from '../support/agent.ts';
-import { declaration, tenant } from '../support/builders.ts';
+import { declaration, endpointSlice, range, tenant } from '../support/builders.ts';
 import { tenantsIn, warning } from '../support/reports.ts';
 import { FORBIDDEN, startShop } from '../support/scene.ts';
 import { hubOf, serviceOf, sliceOf, withPool } from '../support/tenants.ts';
@@ -23,7 +23,58 @@ it("serves each tenant's state, source, namespaces, last post and pools as JSON"
     pools: [{ pool: 'app/pool0', services: ['shop/web'], members: 2, wanted: 2 }],
     problems: [],
   });
-  expect(JSON.parse((await status(agent, 'shop', '--output=json')).stdout).appliances[0].tenants).toEqual([shop]);
+  const { tenants } = JSON.parse((await status(agent, 'shop', '--output=json')).stdout).appliances[0];
+  expect(tenants).toEqual([{ ...shop, live: expect.any(Object) }]);
+});
+
+describe("the device's view of one tenant", () => {
+  const costly = ({ requests }) => requests.filter(({ url }) => url.includes('/stats')).length;
+
+  it('has each virtual server, and each member with its pod, states, connections and reason', async () => {
+    const scene = await startShop();
+    const { agent, appliance } = scene;
+    appliance.unreachable.add('10.1.0.3');
+    appliance.connections.set('10.1.0.1', 7);
+    scene.apply(
+      hubOf('shop', withPool('shop', { monitors: ['http'] })),
+      endpointSlice(
+        'shop',
+        'web',
+        [1, 2, 3].map((host) => ({ address: `10.1.0.${host}`, pod: `web-${host}` })),
+      ),
+    );
+    await scene.until(
+      () => appliance.stored('shop').app.pool0.monitors && scene.addresses('/shop/app/pool0').length === 3,
+    );
+    appliance.byHand.disableMember('/shop/app/pool0', '10.1.0.2');
+    const { stdout } = await status(agent, 'shop');
+    expect(stdout).toMatch(/^\/shop\/app\/pool0_vs +198.18.0.1:8000 +available$/m);
+    expect(stdout).toMatch(/ 10.1.0.1:8080 +web-1 +enabled +7 +up$/m);
+    expect(stdout).toMatch(/ 10.1.0.2:8080 +web-2 +disabled +0 +up$/m);
+    expect(stdout).toMatch(/ 10.1.0.3:8080 +web-3 +enabled +0 +down: \/Common\/http: /m);
+  });
+
+  it('is fetched only when asked for, and a flood of requests costs the device one reading', async () => {
+    const { agent, appliance } = await startShop();
+    await status(agent);
+    await fetch(`${agent.url}/status?tenant=shop`);
+    expect(costly(appliance)).toBe(0);
+    const ask = async () => (await fetch(`${agent.url}/status?tenant=shop&live=true`)).json();
+    const answers = await Promise.all(range(100).map(ask));
+    expect(answers.map(({ appliances }) => appliances[0].tenants[0].live.members.length)).toEqual(
+      range(100).map(() => 2),
+    );
+    expect(costly(appliance)).toBe(2);
+  });
+
+  it('is left out, with the cause, if the account may not read it', async () => {
+    const { agent, appliance } = await startShop();
+    appliance.inject('ltm-403', { times: Infinity });
+    const { code, stdout } = await status(agent, 'shop');
+    expect(stdout).toMatch(/^shop +synced /m);
+    expect(stdout).toMatch(/Not all of the device's state is shown: .*403/);
+    expect(code).toBe(0);
+  });
 });
 
 it('prints tables of all tenants, or of one', async () => {

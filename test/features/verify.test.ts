@@ -6,21 +6,20 @@ import { filled, hubOf, pods, poolOf, tenantWith } from '../support/tenants.ts';
 
 const VERIFIED = { tenants: ['shop', 'blog'], flags: ['--verify-interval=0.2'] };
 
-const reads = ({ appliance }) =>
-  appliance.requests.filter(({ method, url }) => method === 'GET' && /declare/.test(url));
+const reads = ({ appliance }) => appliance.requests.filter(({ url }) => url.includes('/data-group/'));
 
 async function moreReads(scene, count) {
   const wanted = reads(scene).length + count;
   await scene.until(() => reads(scene).length >= wanted);
 }
 
-it('makes one GET for each comparison, and no post when nothing differs', async ({ play }) => {
+it('asks nothing of AS3, and writes nothing, while the stored version stays the same', async ({ play }) => {
   const scene = await play(VERIFIED);
-  await moreReads(scene, 1);
+  await moreReads(scene, 3);
   const from = scene.appliance.requests.length;
   await moreReads(scene, 3);
-  const requests = scene.appliance.requests.slice(from).map(({ method, url }) => `${method} ${url.split('?')[0]}`);
-  expect(new Set(requests)).toEqual(new Set(['GET /mgmt/shared/appsvcs/declare']));
+  const requests = scene.appliance.requests.slice(from);
+  expect(requests.filter(({ method, url }) => method !== 'GET' || url.includes('/appsvcs/'))).toEqual([]);
 });
 
 it('refills an appliance that was wiped', async ({ play }) => {

@@ -43,7 +43,7 @@ describe('other tenants stay prompt', () => {
     scene.intercept(({ url }) => (url.includes('/ltm/pool') ? { status: 500, body: '{}' } : undefined));
     scene.put(own('shop'));
     expect(await promptChanges(scene)).toBe(20);
-    expect(scene.reasons()).toEqual(['AdoptionHeld']);
+    expect(scene.reasons()).toEqual(['AdoptionHeld', 'DeviceUnreadable']);
     expect(scene.posted().flat()).not.toContain('shop');
   });
 });

@@ -48,7 +48,7 @@ it('has every field of the format in its fixture', () => {
 
 it('posts nothing but the follow-up of the unconfirmed tenant', async () => {
   const { appliance } = await upgrade();
-  expect(appliance.posts.map(({ tenants }) => tenants)).toEqual([['unconfirmed']]);
+  expect(new Set(appliance.posts.flatMap(({ tenants }) => tenants))).toEqual(new Set(['unconfirmed']));
   expect(appliance.members(SKIPPED[0]).map(({ address }) => address)).toContain(SKIPPED[1]);
   expect(markerIn(appliance.stored('unconfirmed')).unconfirmed).toBeUndefined();
 });
@@ -95,7 +95,7 @@ describe('with its ConfigMap unreadable', () => {
     const pool = tenant === 'Common' ? '/Common/Shared/sorry' : `/${tenant}/app/pool0`;
     const members = () => scene.appliance.members(pool).map(({ address, adminState }) => `${address} ${adminState}`);
     const before = members();
-    expect(scene.appliance.posts.map(({ tenants }) => tenants)).toEqual([['unconfirmed']]);
+    expect(new Set(scene.appliance.posts.flatMap(({ tenants }) => tenants))).toEqual(new Set(['unconfirmed']));
     expect(scene.reasons()).toContain('InvalidTemplate');
 
     expect(await addPod(scene, tenant.toLowerCase())).toMatchObject([request]);

@@ -152,8 +152,11 @@ it('recovers promptly from a spell in which no post at all was answered', async 
 describe("when one churning tenant's posts take 40 s", () => {
   const inScript = (site) => site.appliance.inject({ name: 'tenant-slow', tenant: 'team0', ms: 40_000 }, ALWAYS);
   const inValidation = (site) =>
-    site.intercept(async ({ body }) => {
-      if (body?.includes('"team0":')) await new Promise((resolve) => setTimeout(resolve, 40_000));
+    site.intercept(async (request, handle) => {
+      if (!request.body?.includes('"team0":')) return undefined;
+      const reply = await handle(request);
+      await new Promise((resolve) => setTimeout(resolve, 40_000));
+      return reply;
     });
 
   it.each([

@@ -13,7 +13,10 @@ export type TenantResult =
   | { kind: 'applied'; changed: boolean; lockKey: string | undefined }
   /** Someone else wrote the tenant since it was read, or AS3 gave a key that it does not take back. */
   | { kind: 'lockKeyRefused' }
-  | { kind: 'failed'; message: string };
+  /** AS3 stopped waiting for its script, which may yet be applied. */
+  | { kind: 'unknown' }
+  /** `leftovers`: a deletion removed the applications, and then found other objects in the partition. */
+  | { kind: 'failed'; message: string; leftovers?: boolean };
 
 /** Nothing was applied. */
 export interface Refusal {
@@ -60,6 +63,11 @@ export function judgeResults(post: Post, results: Map<string, TenantResult>): Ve
     const { tenant } = action;
     const result = results.get(tenant) ?? { kind: 'failed', message: 'the reply has no result for it' };
     if (result.kind === 'applied') return [[tenant, { kind: 'applied', action }]];
+    if (result.kind === 'unknown') return judgeLateScript(post, action);
+    if (result.kind === 'failed' && result.leftovers && !action.next) {
+      const message = `its applications are removed, but the partition holds objects made by hand; the appliance says: ${result.message}; delete those there`;
+      return [reject(post, action, message, { cause: 'leftovers' })];
+    }
     if (result.kind === 'failed') {
       // A failure on the device is a new start for Common: whoever was left out of its request may belong there now.
       const excludedFromCommonBatch = editsCommon(action) ? [] : undefined;
@@ -111,6 +119,16 @@ export function judgeSilence(post: Post, detail: string): Verdict[] {
   if (!second) return noted;
   const again = actions.some((action) => wentUnanswered(post.lookUp(action.tenant).state, action));
   return [...noted, ...(again || cause === 'hung' ? divide(post, { lostMs: durationMs }) : suspectAll(actions))];
+}
+
+function judgeLateScript(post: Post, action: Action): Verdict[] {
+  const noted: Verdict = [
+    action.tenant,
+    { kind: 'noReply', sentAt: post.sentAt, jitter: post.jitter, stillRunning: true },
+  ];
+  if (!isToBlame(post, action, 'hung')) return [noted];
+  const message = 'the outcome of its posts is unknown, as their scripts take longer than AS3 waits; split the tenant';
+  return [noted, reject(post, action, message, { cause: 'hung', needs: [REPLY_TOPIC] })];
 }
 
 /** A tenant that goes unanswered again, alone, may be what crashes AS3 or times it out. */

@@ -5,6 +5,7 @@ import { flagsInForce } from './flags.ts';
 import { adoptionHeld, leftBehind, mayTakeOver, ownedElsewhere, whyNotOurs } from './takeover.ts';
 import { planUpdate } from './update.ts';
 import { markerOf } from './marker.ts';
+import { isUnwanted, isWithdrawn, withLiveProblems } from '../live/drift.ts';
 import { diffMembers } from '../members.ts';
 import { tenantProblem, type Action, type PlanInput, type Plan, type State } from './plan.ts';
 import { isUnresolved, type Problem } from '../problem.ts';
@@ -16,7 +17,7 @@ export function decide(input: PlanInput): Plan {
   const { flags, state, problems } = flagsInForce(input);
   const inForce = { ...input, flags };
   const decided = state ? fallBack(inForce, state, []) : withInterim(inForce, planIntent(inForce));
-  return { ...decided, problems: [...input.intent.rivals, ...problems, ...decided.problems] };
+  return withLiveProblems(input, { ...decided, problems: [...input.intent.rivals, ...problems, ...decided.problems] });
 }
 
 /** Pods must be followed while a template, a deletion or a node waits for its turn to be tried. */
@@ -107,7 +108,7 @@ function planDeploy(input: PlanInput, template: Template, adopt: string | undefi
 
 /** Chooses between `wanted`, the plan for a new template, and the template in force. */
 function planEdit(input: PlanInput, wanted: Plan): Plan {
-  if (wanted.action?.next?.marker.unconfirmed && markerOf(input.stored)?.unconfirmed && !input.outcomeUnknown) {
+  if (defersAdditionsAgain(input, wanted.action)) {
     // The last post's additions go first, or edit upon edit would keep them out for ever.
     const followUp = fallBack(input, 'pending', []);
     if (followUp.action && !followUp.action.changesTemplate) return followUp;
@@ -117,6 +118,11 @@ function planEdit(input: PlanInput, wanted: Plan): Plan {
   // The edit cannot go out yet, and the template before it must not stop following pods meanwhile.
   const own = wanted.problems.filter(({ reason }) => ['Rejected', 'AddressConflict', 'Forbidden'].includes(reason));
   return { ...fallBack(input, wanted.state, own), ...(wanted.awaited?.length && { awaited: wanted.awaited }) };
+}
+
+function defersAdditionsAgain({ deferred, stored, outcomeUnknown }: PlanInput, action: Action | undefined): boolean {
+  const owed = deferred === 'additions' || markerOf(stored)?.unconfirmed === true;
+  return owed && !outcomeUnknown && (action?.deferred === 'additions' || action?.next?.marker.unconfirmed === true);
 }
 
 /** The pools that an edit cuts off from their Service, with nothing in its place: a mistyped namespace, name or port. */
@@ -154,6 +160,10 @@ function fallBack(input: PlanInput, state: State, problems: Problem[]): Plan {
       'members are frozen: the appliance masks parts of its copy, so only the ConfigMap can give the template';
     return { state, rendered, problems: [...problems, tenantProblem(input, 'TemplateLost', message)] };
   }
-  const kept = planUpdate(input, rendered);
+  // A deletion that failed may have gone most of the way, and following pods would bring the tenant back.
+  if (isWithdrawn(input)) return { state, problems };
+  if (input.aftermath === 'unseen') return { state, rendered, problems };
+  const mayRepair = input.live.mayRepair && state !== 'held' && !isUnwanted(input);
+  const kept = planUpdate({ ...input, live: { ...input.live, mayRepair } }, rendered);
   return { ...kept, final: false, state, problems: [...problems, ...kept.problems] };
 }

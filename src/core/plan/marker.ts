@@ -27,6 +27,12 @@ export interface MemberFlags {
   hubMode: boolean;
 }
 
+/** What someone has made of a member on the device, and the pod that it then stood for. */
+export interface HandState {
+  state: 'disabled' | 'offline';
+  pod?: string | undefined;
+}
+
 /** Where an optional fact is missing, as in the markers of an earlier release, it counts as unchanged. */
 export interface Marker extends Author {
   format: typeof FORMAT;
@@ -35,7 +41,7 @@ export interface Marker extends Author {
   /** The content digest of the tenant as posted. */
   digest: string;
   settings: Settings;
-  /** The declared member entries of every pool that has a slot. */
+  /** The declared member entries of every pool that has a slot, or a member in `byHand`. */
   slots: Record<string, JsonObject[]>;
   /** AS3 may have skipped this post's member additions; another post must follow. */
   unconfirmed?: true;
@@ -48,6 +54,8 @@ export interface Marker extends Author {
   scope?: string[];
   /** Those from whom the tenant was taken over, latest first. */
   takenFrom?: Author[];
+  /** By `placeOf`. */
+  byHand?: Record<string, HandState>;
 }
 
 /** A tenant in the appliance's stored copy. */
@@ -103,8 +111,10 @@ export function withMarker(tenant: JsonObject, marker: Marker): JsonObject {
   return editConstants(tenant, (constants) => ({ ...constants, [KEY]: JSON.stringify(marker) }));
 }
 
-export function makeMarker(template: Template, owner: string, digest: string): Marker {
-  const slots = Object.fromEntries([...poolsOf(template.body)].filter(([, members]) => members.some(isSlot)));
+export function makeMarker(template: Template, owner: string, digest: string, alteredPools: string[] = []): Marker {
+  const slots = Object.fromEntries(
+    [...poolsOf(template.body)].filter(([pool, members]) => members.some(isSlot) || alteredPools.includes(pool)),
+  );
   const { source, settings } = template;
   // The marker is not masked, so it must not carry constants that are.
   const shown = masksConstants(settings.constants) ? { ...settings, constants: { all: '**MASKED**' } } : settings;
@@ -128,7 +138,7 @@ function parseMarker(text: Json): Marker | 'unreadable' {
     [settings.disabled ?? [], settings.overrides ?? []].every((list) => isList(list, isText)) &&
     (settings.lookup === 'any' || isList(settings.lookup, (name) => isText(name) && isNamespaceName(name))) &&
     Object.values(slots).every((members) => isList(members, isObject));
-  return valid && hasSoundFacts(marker) ? (marker as unknown as Marker) : 'unreadable';
+  return valid && hasSoundFacts(marker) && hasSoundHandStates(marker) ? (marker as unknown as Marker) : 'unreadable';
 }
 
 function hasSoundFacts({ cluster = '', feeders = {}, scope = [], takenFrom = [], flags }: JsonObject): boolean {
@@ -143,6 +153,11 @@ function hasSoundFacts({ cluster = '', feeders = {}, scope = [], takenFrom = [],
     isList(takenFrom, isAuthor) &&
     (flags === undefined || areFlags(flags))
   );
+}
+
+function hasSoundHandStates({ byHand = {} }: JsonObject): boolean {
+  const isState = (each: Json): boolean => isObject(each) && (each.state === 'disabled' || each.state === 'offline');
+  return isObject(byHand) && Object.values(byHand).every(isState);
 }
 
 function isList(value: Json | undefined, test: (item: Json) => boolean): boolean {

@@ -1,5 +1,7 @@
 // What a tenant is planned from, and the plan that comes of it.
 import type { JsonObject } from '../json.ts';
+import type { LiveView } from '../live/drift.ts';
+import type { AdminState } from '../live/reading.ts';
 import type { Member, MemberChange } from '../members.ts';
 import type { Problem, Reason } from '../problem.ts';
 import type { Rendered } from '../resolve/render.ts';
@@ -7,6 +9,7 @@ import type { Intent } from '../template/catalog.ts';
 import type { Template } from '../template/template.ts';
 import type { PartitionContents } from './adoption.ts';
 import type { Marker, MemberFlags, Stored } from './marker.ts';
+import type { Deferred } from './sequence.ts';
 import type { Agent } from './ownership.ts';
 
 export const STATES = ['synced', 'degraded', 'pending', 'waiting', 'held', 'rejected', 'invalid', 'deleting'] as const;
@@ -39,6 +42,16 @@ export interface PlanInput {
   unmanaged: PartitionContents | undefined;
   /** The last post may have changed the device without showing in the stored copy. */
   outcomeUnknown: boolean;
+  /** The admin states that such posts would have set, by `placeOf`. */
+  sentStates: Readonly<Record<string, AdminState>>;
+  /** What the last post left for the next. */
+  deferred: Deferred | undefined;
+  /**
+   * What a failed edit or deletion has left. `unseen`: the device has yet to be looked at. `emptied`: a deletion removed
+   * the applications.
+   */
+  aftermath: 'unseen' | 'emptied' | undefined;
+  live: LiveView;
   /** The last template that the appliance took. */
   accepted: Template | undefined;
   deletion: Deletion;
@@ -65,6 +78,10 @@ export interface Action {
   /** Whether the post carries a template that the appliance has not accepted yet, or a deletion. */
   changesTemplate: boolean;
   change: MemberChange;
+  /** What is left for the next post, since AS3 cannot take it with this one. */
+  deferred?: Deferred | undefined;
+  /** The drift that it repairs. */
+  repairs?: string[];
   /** For a deletion, the template that was in force. */
   template: Template | undefined;
   /** What the appliance holds afterwards; undefined for a deletion. */
@@ -77,7 +94,7 @@ export interface Plan {
   /** The template in force, filled. */
   rendered?: Rendered;
   /** Whether the appliance holds that already. */
-  delivered?: true;
+  delivered?: true | undefined;
   action?: Action;
   /** If the action may have to wait, as one that the appliance has refused: a post that meanwhile only follows pods. */
   interim?: Action | undefined;

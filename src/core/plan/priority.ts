@@ -13,15 +13,21 @@ import type { Step } from './sequence.ts';
  * | The post                                                         | Priority      |
  * | ---------------------------------------------------------------- | ------------- |
  * | follows one whose additions AS3 may have skipped                 | `rescue`      |
+ * | repairs drift                                                    | `rescue`      |
  * | gives a live member to a pool in service that has none           | `rescue`      |
  * | adds a pod that waits for the readiness gate                     | `rescue`      |
  * | removes or disables a member                                     | `deadMembers` |
  * | does anything else                                               | `routine`     |
  */
-export function priorityOf({ stored, accepted }: PlanInput, { body, change }: Step, { feeds }: Rendered): Priority {
+export function priorityOf(
+  { stored, accepted, live }: PlanInput,
+  { body, change }: Step,
+  { feeds }: Rendered,
+): Priority {
   // The accepted template counts too, as its pools were in service before the appliance lost them.
   const inService = stored?.body ?? accepted?.body;
-  if (markerOf(stored)?.unconfirmed || refillsPool(inService, body, change) || admitsGatedPod(feeds, change.added)) {
+  const repairs = markerOf(stored)?.unconfirmed ?? (live.mayRepair && live.drift.length > 0);
+  if (repairs || refillsPool(inService, body, change) || admitsGatedPod(feeds, change.added)) {
     return 'rescue';
   }
   return change.removed.length > 0 || change.edited.some(({ to }) => !to.enabled) ? 'deadMembers' : 'routine';

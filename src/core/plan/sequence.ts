@@ -3,12 +3,17 @@ import type { JsonObject } from '../json.ts';
 import { diffMembers, entriesOf, membersOf, type Member, type MemberChange } from '../members.ts';
 import { poolsOf, withPools } from '../template/template.ts';
 
+export type Deferred = 'edits' | 'additions';
+
 export interface Applied {
+  /** The tenant with the members that the device has, as far as that is known. */
   body: JsonObject | undefined;
   /** The last post's additions may have been skipped. */
   unconfirmed: boolean;
   /** A post ended without a clear outcome, so the device may differ from `body`. */
   outcomeUnknown: boolean;
+  /** What the last post left for the next. */
+  deferred?: Deferred | undefined;
 }
 
 export interface Step {
@@ -17,50 +22,67 @@ export interface Step {
   unconfirmed: boolean;
   /** Members left out until another tenant gives up their node. */
   withheld: Member[];
+  /** What is left for the next post. */
+  deferred?: Deferred;
 }
 
 export interface Goal {
   body: JsonObject;
-  /** A new template goes whole, since only the whole can be called accepted. */
+  /** A new template goes with its member edits, since only then can it be called accepted. */
   newTemplate: boolean;
   isTaken: (member: Member) => boolean;
 }
 
 /**
  * Two things stand in the way. AS3 refuses a node that another tenant has, even if the same request removes it there.
- * And when any member is edited, it skips additions to the tenant's existing pools and still reports success; such a
- * post is marked unconfirmed and followed by one without edits. Under constant churn the two kinds alternate.
+ * And when a member is edited, it skips additions to the tenant's other pools, reports success, and miscounts their
+ * shared nodes. So the two never share a post: additions go first, and under constant churn the kinds alternate.
+ *
+ * After an unknown outcome the device may need edits that nobody can see. That post is marked unconfirmed, and followed
+ * by one without edits.
  */
 export function nextStep(applied: Applied, goal: Goal): Step {
-  let { body } = goal;
-  let change = diffMembers(applied.body, body);
-  const adjust = (drop: Member[], keep: Member[]): void => {
-    if (drop.length + keep.length === 0) return;
-    body = replaceMembers(body, drop, keep);
-    change = diffMembers(applied.body, body);
-  };
-
-  const withheld = change.added.filter(goal.isTaken);
-  // A member that only changes between a private and a shared node stays as it is until it can.
-  const stuck = new Set(withheld.map(({ pool, node }) => `${pool} ${node ?? ''}`));
-  adjust(withheld, stuck.size > 0 ? change.removed.filter(({ pool, node }) => stuck.has(`${pool} ${node ?? ''}`)) : []);
-
-  if (!applied.outcomeUnknown && change.edited.length === 0) return { body, change, unconfirmed: false, withheld };
-  if (applied.unconfirmed && !applied.outcomeUnknown && !goal.newTemplate) {
-    adjust(
-      [],
-      change.edited.map(({ from }) => from),
-    );
-    return { body, change, unconfirmed: false, withheld };
+  const step = withholdTaken(applied.body, goal);
+  const { change } = step;
+  const amend = (drop: Member[], keep: Member[]): Pick<Step, 'body' | 'change'> =>
+    amended(applied.body, step, drop, keep);
+  const [existing, edited] = [poolsOf(applied.body), new Set(change.edited.map(({ to }) => to.pool))];
+  const atRisk = change.added.filter(({ pool }) => existing.has(pool) && !edited.has(pool));
+  const followsUp = applied.unconfirmed && !applied.outcomeUnknown;
+  if (edited.size === 0 || (atRisk.length === 0 && !followsUp)) {
+    const kept = applied.outcomeUnknown && goal.newTemplate ? lastMembers(step, atRisk) : [];
+    return { ...step, ...amend([], kept), unconfirmed: applied.outcomeUnknown };
   }
-  const existing = poolsOf(applied.body);
-  const atRisk = change.added.filter(({ pool }) => existing.has(pool));
-  if (goal.newTemplate) adjust([], lastMembers(body, atRisk, change.removed));
-  return { body, change, unconfirmed: applied.outcomeUnknown || applied.unconfirmed || atRisk.length > 0, withheld };
+  if (goal.newTemplate || (applied.deferred === 'edits' && !followsUp)) {
+    const unconfirmed = applied.outcomeUnknown || applied.unconfirmed;
+    return { ...step, ...amend(atRisk, lastMembers(step, atRisk)), unconfirmed, deferred: 'additions' };
+  }
+  const unedited = change.edited.map(({ from }) => from);
+  return { ...step, ...amend([], unedited), unconfirmed: applied.outcomeUnknown, deferred: 'edits' };
 }
 
-/** The removals that would leave a pool without an enabled member if the additions `atRisk` were skipped. */
-function lastMembers(body: JsonObject, atRisk: Member[], removed: Member[]): Member[] {
+function withholdTaken(from: JsonObject | undefined, { body, isTaken }: Goal): Omit<Step, 'unconfirmed'> {
+  const change = diffMembers(from, body);
+  const withheld = change.added.filter(isTaken);
+  // A member that only changes between a private and a shared node stays as it is until it can.
+  const stuck = new Set(withheld.map(({ pool, node }) => `${pool} ${node ?? ''}`));
+  const kept = stuck.size > 0 ? change.removed.filter(({ pool, node }) => stuck.has(`${pool} ${node ?? ''}`)) : [];
+  return { ...amended(from, { body, change }, withheld, kept), withheld };
+}
+
+function amended(
+  from: JsonObject | undefined,
+  step: Pick<Step, 'body' | 'change'>,
+  drop: Member[],
+  keep: Member[],
+): Pick<Step, 'body' | 'change'> {
+  if (drop.length + keep.length === 0) return { body: step.body, change: step.change };
+  const body = replaceMembers(step.body, drop, keep);
+  return { body, change: diffMembers(from, body) };
+}
+
+/** The removals that would leave a pool without an enabled member if it did not get the additions `atRisk`. */
+function lastMembers({ body, change: { removed } }: Pick<Step, 'body' | 'change'>, atRisk: Member[]): Member[] {
   const risky = new Set(atRisk.map(({ pool, key }) => `${pool} ${key}`));
   const nodes = new Set(atRisk.map(({ node, shared }) => `${node ?? ''} ${String(!shared)}`));
   const pools = poolsOf(body);

@@ -1,11 +1,14 @@
 // What is remembered of one tenant on one appliance between plans. Only `reduce` changes it.
 import { backoffMs } from '../../util/time.ts';
+import { adminOf, placeOf } from '../live/findings.ts';
+import type { AdminState } from '../live/reading.ts';
 import type { Problem } from '../problem.ts';
 import type { Feeders } from '../resolve/feeder.ts';
 import type { Intent } from '../template/catalog.ts';
 import type { Template } from '../template/template.ts';
 import { markerOf, recoverTemplate, type Stored } from './marker.ts';
 import { subjectOf, type Action, type Ownership } from './plan.ts';
+import type { Deferred } from './sequence.ts';
 
 /** The first and the longest wait before another try. */
 type Backoff = readonly [baseMs: number, maxMs: number];
@@ -19,16 +22,24 @@ const HANG_RETRY: Backoff = [60_000, 600_000];
 /** After an outcome that says nothing against the template. */
 const PAUSE: Backoff = [250, 30_000];
 
+/** After AS3 has stopped waiting for a script, which may yet be applied. */
+const LATE_SCRIPT: Backoff = [20_000, 120_000];
+/** Between repairs of drift that keeps returning, as when another tool fights for the tenant. */
+const REPAIR: Backoff = [5000, 3_600_000];
+/** How long a repair is reported. */
+const REPAIR_SHOWN_MS = 60_000;
+
 /** The appliance's refusal of one template, or of the tenant's removal. */
 export interface Rejection {
   /** The template's digest, or `removal`. */
   key: string;
   problem: Problem;
   /**
-   * `invalid`: nothing was applied. `failed`: on the device. The others had no result: `hung` after a long wait,
+   * `invalid`: nothing was applied. `failed`: on the device. `leftovers`: a deletion
+   * found objects in the partition that are not AS3's. The others had no result: `hung` after a long wait,
    * `noReply` while other posts were answered, and `outage` while none was, so that the fault may not be the tenant's.
    */
-  cause: 'invalid' | 'failed' | 'hung' | 'noReply' | 'outage';
+  cause: 'invalid' | 'failed' | 'leftovers' | 'hung' | 'noReply' | 'outage';
   /** Topics of `needs.ts`: when one of them is freed, the template may pass. */
   needs: string[];
   /** An object that the template names, and that the appliance says it lacks. */
@@ -48,6 +59,18 @@ export type TenantState = Readonly<{
   foreign: boolean;
   /** A post may have changed the device without showing in the stored copy. */
   outcomeUnknown: boolean;
+  /** The admin states that such posts would have set, by `placeOf`. */
+  sentStates: Readonly<Record<string, AdminState>>;
+  /** How many posts have left. A reading that one of them overlaps says nothing. */
+  posts: number;
+  /** The device has not been looked at since an edit or a deletion was last sent. */
+  unseenSinceEdit: boolean;
+  /** What the last post left for the next. */
+  deferred: Deferred | undefined;
+  /** A deletion has failed after AS3 had removed the applications. */
+  emptied: boolean;
+  /** The last repair of drift, and how many have followed each other. */
+  repair: { drift: string[]; at: number; count: number } | undefined;
   /** The Services that fed its slots in the last render. */
   feeders: Feeders;
   rejections: readonly Rejection[];
@@ -70,6 +93,12 @@ export const INITIAL_STATE: TenantState = {
   attempted: undefined,
   foreign: false,
   outcomeUnknown: false,
+  sentStates: {},
+  posts: 0,
+  unseenSinceEdit: false,
+  deferred: undefined,
+  emptied: false,
+  repair: undefined,
   feeders: {},
   rejections: [],
   editRefused: false,
@@ -90,13 +119,14 @@ export type TenantEvent =
   // A post, and what came of it:
   | { kind: 'sent'; action: Action }
   | { kind: 'answered' }
-  | { kind: 'noReply'; sentAt: number; jitter: number }
+  | { kind: 'noReply'; sentAt: number; jitter: number; stillRunning?: boolean }
   | { kind: 'applied'; action: Action }
   | { kind: 'refused'; action: Action; rejection: Omit<Rejection, 'key' | 'count' | 'retryAt'>; jitter: number }
   | { kind: 'lockKeyRefused'; version: string; jitter: number }
   | { kind: 'suspected'; group: string; named?: boolean }
   | { kind: 'measured'; costMs: number }
   // Around it:
+  | { kind: 'looked' }
   | { kind: 'partitionAbsent' }
   | { kind: 'freed'; group: string | undefined }
   | { kind: 'termChanged' };
@@ -129,25 +159,45 @@ const HANDLERS: Handlers = {
 
   synced: () => ({ rejections: [] }),
 
-  sent: (_, { action }) => ({ attempted: action.template }),
+  sent: ({ posts, outcomeUnknown, sentStates, unseenSinceEdit }, { action }) => {
+    const set = [...action.change.added, ...action.change.edited.map(({ to }) => to)].filter(({ enabled }) => !enabled);
+    const states = Object.fromEntries(set.map((member) => [placeOf(member.pool, member), adminOf(member)]));
+    return {
+      attempted: action.template,
+      posts: posts + 1,
+      unseenSinceEdit: action.changesTemplate || (outcomeUnknown && unseenSinceEdit),
+      sentStates: { ...(outcomeUnknown && sentStates), ...states },
+    };
+  },
 
   answered: () => ({ noReply: undefined, group: undefined }),
 
-  noReply: ({ noReply }, { sentAt, jitter }, now) => {
+  noReply: ({ noReply }, { sentAt, jitter, stillRunning }, now) => {
     const count = (noReply?.count ?? 0) + 1;
     return {
       outcomeUnknown: true,
       group: undefined,
       noReply: { count, since: noReply?.since ?? sentAt },
-      notBefore: now + backoffMs(count, ...PAUSE, jitter),
+      notBefore: now + backoffMs(count, ...(stillRunning ? LATE_SCRIPT : PAUSE), jitter),
     };
   },
 
-  applied: (state, { action }) => {
+  applied: (state, { action }, now) => {
     const rejections = state.rejections.filter(({ key }) => key !== keyOf(subjectOf(action)));
     const accepted = action.next && action.template;
     const editRefused = state.editRefused && !(action.changesTemplate && rejections.length === 0);
-    return { accepted, attempted: accepted, outcomeUnknown: false, rejections, editRefused, lockKeyRefused: undefined };
+    return {
+      accepted,
+      attempted: accepted,
+      outcomeUnknown: false,
+      rejections,
+      editRefused,
+      lockKeyRefused: undefined,
+      sentStates: {},
+      emptied: false,
+      deferred: action.deferred,
+      repair: repairAfter(state, action, now),
+    };
   },
 
   refused: (state, { action, rejection, jitter }, now) => {
@@ -157,8 +207,10 @@ const HANDLERS: Handlers = {
     return {
       rejections: [...state.rejections.filter((each) => each.key !== key), { ...rejection, key, count, retryAt }],
       editRefused: state.editRefused || action.changesTemplate,
+      emptied: state.emptied || rejection.cause === 'leftovers',
       // AS3 rolls a failed tenant back as best it can. What a new one leaves behind is found like any other partition.
-      outcomeUnknown: state.outcomeUnknown || (rejection.cause === 'failed' && hasStoredCopy(action)),
+      outcomeUnknown:
+        state.outcomeUnknown || (['failed', 'leftovers'].includes(rejection.cause) && hasStoredCopy(action)),
     };
   },
 
@@ -171,6 +223,8 @@ const HANDLERS: Handlers = {
   suspected: ({ notBefore }, { group, named }, now) => ({ group, notBefore: named ? now + PAUSE[0] : notBefore }),
 
   measured: (_, { costMs }) => ({ costMs }),
+
+  looked: () => ({ unseenSinceEdit: false }),
 
   partitionAbsent: () => ({ outcomeUnknown: false }),
 
@@ -190,6 +244,18 @@ export function reduce(state: TenantState, event: TenantEvent, now: number): Ten
 
 export function rejectionOf({ rejections }: TenantState, subject: Template | 'removal'): Rejection | undefined {
   return rejections.find(({ key }) => key === keyOf(subject));
+}
+
+/** Until when the last repair is reported, and when the next may be made. */
+export function repairTimes({ repair }: TenantState): { shownUntil: number; nextAt: number } {
+  if (!repair) return { shownUntil: -Infinity, nextAt: -Infinity };
+  return { shownUntil: repair.at + REPAIR_SHOWN_MS, nextAt: repair.at + backoffMs(repair.count, ...REPAIR, 1) };
+}
+
+function repairAfter({ repair }: TenantState, { repairs = [] }: Action, now: number): TenantState['repair'] {
+  if (repairs.length === 0) return repair;
+  const returned = repair && now - repair.at < 2 * REPAIR[1];
+  return { drift: repairs, at: now, count: returned ? repair.count + 1 : 1 };
 }
 
 function keyOf(subject: Template | 'removal'): string {

@@ -1,6 +1,7 @@
-// Whether one appliance has a gated pod in every pool that it belongs to.
+// Whether the appliances have a gated pod in every pool that it belongs to, and can reach it.
 import { isObject, type JsonObject } from '../json.ts';
-import { membersOf } from '../members.ts';
+import type { LiveMember } from '../live/reading.ts';
+import { membersOf, type Member } from '../members.ts';
 import type { Plan } from '../plan/plan.ts';
 import { selects, type Pod } from '../records.ts';
 import { poolsOf } from '../template/template.ts';
@@ -14,8 +15,25 @@ export interface GateTenant {
   confirmed: JsonObject | undefined;
 }
 
-/** `unused`: the pod is a member of no pool, so there is nothing to wait for. */
-export type Verdict = 'confirmed' | 'unused' | { waitingFor: string };
+/** One of a pod's members, which the appliance has confirmed. */
+export interface Membership {
+  tenant: string;
+  pool: string;
+  member: Pick<Member, 'node' | 'port'>;
+}
+
+export interface Wait {
+  waitingFor: string;
+}
+
+/** An empty list: the pod is a member of no pool, so there is nothing to wait for. */
+export type Verdict = Membership[] | Wait;
+
+/** `since` is when the pod began to wait. */
+export type HealthQuery = Membership & { since: number };
+
+/** `up` includes a disabled member and one without a monitor. `unseen`: the device cannot be asked. */
+export type Health = { kind: 'up' | 'unseen' | 'unread' | 'missing' | 'checking' } | { kind: 'down'; reason: string };
 
 /** Returns a judge for many pods at one moment; it indexes each pool at most once. */
 export function gateJudge(tenants: GateTenant[]): (pod: Pod) => Verdict {
@@ -23,41 +41,70 @@ export function gateJudge(tenants: GateTenant[]): (pod: Pod) => Verdict {
     (each.plan.rendered?.feeds ?? []).map((feed) => ({
       ...feed,
       ...each,
-      wanted: attributeIndex(each.plan.rendered?.body, feed.pool),
-      present: attributeIndex(each.confirmed, feed.pool),
+      wanted: memberIndex(each.plan.rendered?.body, feed.pool),
+      present: memberIndex(each.confirmed, feed.pool),
     })),
   );
-  const servicesChanged = tenants.find((each) => each.servicesChanged);
+  const changed = tenants.find((each) => each.servicesChanged);
   const waiting = tenants.find(
     ({ plan }) => plan.state === 'waiting' || plan.rendered?.slots.some(({ frozen }) => frozen),
   );
   return (pod) => {
-    if (servicesChanged) return { waitingFor: `a change to tenant ${servicesChanged.tenant} to be taken in` };
-    let verdict: Verdict = 'unused';
+    if (changed) return { waitingFor: `a change to tenant ${changed.tenant} to be taken in` };
+    const memberships: Membership[] = [];
     for (const { tenant, plan, pool, service, byPod, wanted, present } of feeds) {
       if (service.namespace !== pod.namespace) continue;
       const target = pod.addresses.map((address) => byPod.get(address)).find((each) => each !== undefined);
       if (target === null || (!target && !selects(service, pod))) continue;
       if (!target) return { waitingFor: `the pod to be listed as an endpoint of Service ${service.name}` };
       const key = `${target.address} ${target.port}`;
-      if (wanted(key) !== present(key)) {
-        const [why] = plan.problems.filter((problem) => problem.pool === undefined || problem.pool === pool);
-        return { waitingFor: `pool /${tenant}/${pool}; the tenant is ${plan.state}${why ? ` (${why.reason})` : ''}` };
-      }
-      verdict = 'confirmed';
+      const member = present(key);
+      if (wanted(key)?.attributes !== member?.attributes) return waitForPost(tenant, pool, plan);
+      if (member) memberships.push({ tenant, pool, member });
     }
     // A tenant that waits for a namespace, or has a frozen pool, does not know all its Services yet.
-    return verdict === 'unused' && waiting ? { waitingFor: `tenant ${waiting.tenant} to sync` } : verdict;
+    return memberships.length === 0 && waiting ? { waitingFor: `tenant ${waiting.tenant} to sync` } : memberships;
   };
 }
 
-function attributeIndex(body: JsonObject | undefined, pool: string): (key: string) => string | undefined {
-  let index: Map<string, string> | undefined;
+export function healthOf(live: LiveMember | undefined, reason = ''): Health {
+  if (!live) return { kind: 'missing' };
+  const { admin, monitor } = live;
+  if (admin !== 'enabled' || monitor === 'none' || monitor === 'up') return { kind: 'up' };
+  return monitor === 'down' ? { kind: 'down', reason } : { kind: monitor === 'checking' ? 'checking' : 'unseen' };
+}
+
+/** A member must be on every appliance. Each runs its own monitors and a standby may have no route, so one `up` will do. */
+export function judgeHealth(readings: (Membership & { appliance: string; health: Health })[]): Wait | undefined {
+  const nameOf = ({ tenant, pool }: Membership): string => `/${tenant}/${pool}`;
+  const reached = new Set(readings.filter(({ health }) => health.kind === 'up').map(nameOf));
+  const holds = ({ health: { kind }, ...membership }: (typeof readings)[number]): boolean =>
+    kind === 'unread' || kind === 'missing' || (kind !== 'unseen' && !reached.has(nameOf(membership)));
+  const holding = readings.filter(holds);
+  const worst = holding.find(({ health }) => health.kind === 'down') ?? holding[0];
+  return worst && { waitingFor: describeHealth(worst.health, `pool ${nameOf(worst)} on appliance ${worst.appliance}`) };
+}
+
+function describeHealth(health: Health, where: string): string {
+  if (health.kind === 'down') {
+    return `the monitor of ${where}, which has marked the pod down${health.reason && ` (${health.reason})`}`;
+  }
+  if (health.kind === 'checking') return `the first verdict of the monitor of ${where}`;
+  return health.kind === 'missing' ? `its member, which the device lacks, in ${where}` : `a reading of ${where}`;
+}
+
+function waitForPost(tenant: string, pool: string, { problems, state }: Plan): Wait {
+  const [why] = problems.filter((problem) => problem.pool === undefined || problem.pool === pool);
+  return { waitingFor: `pool /${tenant}/${pool}; the tenant is ${state}${why ? ` (${why.reason})` : ''}` };
+}
+
+function memberIndex(body: JsonObject | undefined, pool: string): (key: string) => Member | undefined {
+  let index: Map<string, Member> | undefined;
   return (key) => {
     index ??= new Map(
-      [...membersOf(pool, poolsOf(body).get(pool) ?? [], body).values()].map(({ item, port, attributes }) => {
-        const address = isObject(item) ? item.address : item;
-        return [`${typeof address === 'string' ? address : ''} ${port}`, attributes];
+      [...membersOf(pool, poolsOf(body).get(pool) ?? [], body).values()].map((member) => {
+        const address = isObject(member.item) ? member.item.address : member.item;
+        return [`${typeof address === 'string' ? address : ''} ${member.port}`, member];
       }),
     );
     return index.get(key);

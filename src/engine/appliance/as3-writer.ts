@@ -121,7 +121,10 @@ export class As3Writer {
   #answered(post: Post, result: PostResult, persisted: boolean): Written {
     const { states } = this.#reconciler.knowledge;
     this.#unanswered = undefined;
-    for (const { action } of post.batch) states.dispatch(action.tenant, { kind: 'answered' });
+    for (const { tenant } of post.batch.map(({ action }) => action)) {
+      const isUnknown = result.kind === 'results' && result.tenants.get(tenant)?.kind === 'unknown';
+      if (!isUnknown) states.dispatch(tenant, { kind: 'answered' });
+    }
     if (result.kind === 'results') return this.#processed(post, result, persisted);
     this.#report(post, { outcome: result.kind === 'refused' ? 'rejected' : 'partial', detail: result.message });
     this.#ended(post, { overran: post.durationMs >= TARGET_REQUEST_MS, failedMs: post.durationMs });
@@ -141,7 +144,9 @@ export class As3Writer {
       if (result?.kind === 'applied') {
         this.#reconciler.confirm(action, result.lockKey);
         latenciesMs.push(performance.now() - since);
-      } else failed.push(`${action.tenant} ${result?.kind === 'lockKeyRefused' ? 'outdated' : 'failed'}`);
+      } else {
+        failed.push(`${action.tenant} ${result?.kind === 'lockKeyRefused' ? 'outdated' : (result?.kind ?? 'failed')}`);
+      }
     }
     const outcome = failed.length === 0 ? 'applied' : latenciesMs.length > 0 ? 'partial' : 'rejected';
     this.#report(post, { outcome, detail: failed.join(', ') || undefined, latenciesMs });

@@ -1,13 +1,18 @@
 // The loop that talks to one appliance, one post at a time: read, post, save, and back off when the appliance fails.
 import type { Queued } from '../../core/batch/batch.ts';
+import { editsCommon } from '../../core/batch/common-batch.ts';
 import { markerOf } from '../../core/plan/marker.ts';
 import type { Problem } from '../../core/problem.ts';
-import type { GateTenant } from '../../core/resolve/gate.ts';
+import type { GateTenant, Health, HealthQuery } from '../../core/resolve/gate.ts';
 import { wantsSave } from '../../core/template/template.ts';
-import { backoffMs, Signal, sleep } from '../../util/time.ts';
+import { backoffMs, Signal, sleep, within } from '../../util/time.ts';
 import { ApplianceFault, type Leadership, type LoadBalancer } from '../ports.ts';
 import type { GateView } from '../readiness-gate.ts';
 import { As3Writer, type WriterContext } from './as3-writer.ts';
+import { Details } from './details.ts';
+import { HealthPoller } from './health-poller.ts';
+import { LiveReader, LOOK_MS } from './live-reader.ts';
+import { ReadAccess } from './read-access.ts';
 import { Reconciler, type ReconcilerContext } from './reconciler.ts';
 import { Saver } from './saver.ts';
 
@@ -31,6 +36,8 @@ export type Phase =
 const FIRST_VERIFY_MS = 8000;
 /** Other writers hold AS3's lock now and then; that is worth a word only when it lasts. */
 const QUIET_BUSY_REPLIES = 5;
+/** Every request to AS3 starts ten processes on the device. Its copy is read when its version changes, and this often. */
+const READ_REGARDLESS_MS = 600_000;
 const AT_ONCE = -Infinity;
 
 export class Controller implements GateView {
@@ -38,7 +45,11 @@ export class Controller implements GateView {
   readonly balancer: LoadBalancer;
   readonly reconciler: Reconciler;
   readonly saver: Saver;
+  readonly liveReader: LiveReader;
+  readonly details: Details;
   readonly #context: ControllerContext;
+  readonly #access: ReadAccess;
+  readonly #health: HealthPoller;
   readonly #writer: As3Writer;
   readonly #wakeUp = new Signal();
   #phase: Phase = { kind: 'unread' };
@@ -46,11 +57,14 @@ export class Controller implements GateView {
   #silence: { since: number; endsWith: 'read' | 'post' } | undefined;
   #schemaVersion: string | undefined;
   #readAt = AT_ONCE;
+  /** The version of the stored copy that was last read, if known. */
+  #stored: { version: string | undefined; readAt: number } | undefined;
   #verifyMs = FIRST_VERIFY_MS;
 
   constructor(balancer: LoadBalancer, context: ControllerContext, onPlanned: () => void) {
     const wake = (): void => {
       this.#wakeUp.notify();
+      this.liveReader.wake();
       onPlanned();
     };
     this.name = balancer.name;
@@ -60,6 +74,21 @@ export class Controller implements GateView {
     this.reconciler = new Reconciler(balancer, context, { isLeading, onPlanned: wake });
     this.saver = new Saver(balancer, context.problems, wake);
     this.#writer = new As3Writer(balancer, this.reconciler, this.saver, context);
+    const [{ device }, { reconciler }] = [balancer, this];
+    const access = (this.#access = new ReadAccess(balancer.name, context.problems));
+    const term = (): number | undefined => (this.#phase.kind === 'leading' ? this.#phase.term : undefined);
+    this.liveReader = new LiveReader({
+      device,
+      access,
+      reconciler,
+      intervalMs: context.options.verifyIntervalMs,
+      term,
+    });
+    this.#health = new HealthPoller(device, access, {
+      onReading: onPlanned,
+      onMissing: (tenant) => this.liveReader.request(tenant, LOOK_MS),
+    });
+    this.details = new Details(device, reconciler);
     context.leadership.onChange(wake);
   }
 
@@ -69,6 +98,13 @@ export class Controller implements GateView {
 
   /** Ends after the request under way, once `signal` aborts. */
   async run(signal: AbortSignal): Promise<void> {
+    await Promise.race([
+      this.#loop(signal),
+      ...[this.liveReader, this.#health].map((reader) => reader.run(signal).then(never)),
+    ]);
+  }
+
+  async #loop(signal: AbortSignal): Promise<void> {
     let failures = 0;
     while (!signal.aborted) {
       try {
@@ -90,18 +126,17 @@ export class Controller implements GateView {
 
   /** Reads the stored copy, and looks again at partitions that were found outside it. */
   async read(): Promise<void> {
-    const { balancer, reconciler } = this;
-    const { observed, partitions, states } = reconciler.knowledge;
+    const { reconciler } = this;
+    const { partitions, states } = reconciler.knowledge;
     const { leadership, options } = this.#context;
     const term = leadership.term();
     const earlier = this.#silence;
     this.#silence = { since: earlier?.since ?? performance.now(), endsWith: 'read' };
-    this.#schemaVersion ??= await balancer.schemaVersion();
-    observed.replace(await balancer.read());
+    const wasRead = await this.#readStored(term !== this.#phase.term || this.#readAt === AT_ONCE);
     this.#silence = earlier?.endsWith === 'post' ? earlier : undefined;
     const newTerm = term !== this.#phase.term;
     if (newTerm) this.#verifyMs = FIRST_VERIFY_MS;
-    if (newTerm || term === undefined) reconciler.termChanged();
+    if (newTerm || (term === undefined && wasRead)) reconciler.termChanged();
     if (newTerm && term !== undefined) {
       this.saver.inherit(() => [...states.entries()].some(([, { accepted }]) => accepted && wantsSave(accepted)));
     }
@@ -145,6 +180,29 @@ export class Controller implements GateView {
     });
   }
 
+  healthOf(query: HealthQuery): Health {
+    return this.#health.healthOf(query);
+  }
+
+  /** Returns false if the stored copy has not changed, and so was not read. */
+  async #readStored(regardless: boolean): Promise<boolean> {
+    const { balancer } = this;
+    const [last, readAt] = [this.#stored, performance.now()];
+    this.#stored = undefined;
+    const readVersion = async (): Promise<{ version: string | undefined }> => ({
+      version: await balancer.device.storedVersion(),
+    });
+    const known = regardless ? undefined : await within(LOOK_MS, this.#access.read('version', readVersion));
+    if (known && last && known.version === last.version && readAt - last.readAt < READ_REGARDLESS_MS) {
+      this.#stored = last;
+      return false;
+    }
+    this.#schemaVersion ??= await balancer.schemaVersion();
+    this.reconciler.knowledge.observed.replace(await balancer.read());
+    this.#stored = known && { ...known, readAt };
+    return true;
+  }
+
   /** Does the next thing that is due, and returns when there will be more. */
   async #turn(signal: AbortSignal): Promise<number> {
     const { leadership } = this.#context;
@@ -165,9 +223,15 @@ export class Controller implements GateView {
     const tenants = batch.map(({ action }) => action.tenant);
     this.#silence ??= { since: performance.now(), endsWith: 'post' };
     await this.reconciler.whilePosting(tenants, async () => {
-      if ((await this.findPartitions(tenants)) || !mayWrite()) return;
-      const written = await this.#writer.write(batch, { schemaVersion: this.#schemaVersion, mayWrite });
+      if (await this.findPartitions(tenants)) return;
+      const [surprising] = await Promise.all([this.liveReader.look(tenants), within(LOOK_MS, this.#health.catchUp())]);
+      // Those are planned again from what the device has. The parts of a request with Common go together or not at all.
+      const sound = batch.filter(({ action }) => !surprising.has(action.tenant));
+      const whole = sound.length === batch.length || !batch.some(({ action }) => editsCommon(action));
+      if (sound.length === 0 || !whole || !mayWrite()) return;
+      const written = await this.#writer.write(sound, { schemaVersion: this.#schemaVersion, mayWrite });
       if (written === 'failed' || written === 'unanswered') this.#readAt = AT_ONCE;
+      for (const tenant of tenants) this.liveReader.posted(tenant);
       if (written === 'failed' || written === 'refused') await this.#lookForLeftovers(tenants);
     });
   }
@@ -196,10 +260,17 @@ export class Controller implements GateView {
     if (phase.kind === 'down' || this.#phase.kind === 'down') {
       this.#context.problems.set(this, phase.kind === 'down' ? [phase.problem] : []);
     }
+    if (phase.kind === 'down') this.#access.reset();
     this.#phase = phase;
+    this.liveReader.wake();
   }
 }
 
 function phaseIn(term: number | undefined): Phase {
   return term === undefined ? { kind: 'standby' } : { kind: 'leading', term };
+}
+
+/** A reader's failure ends the agent, but its end is nothing to wait for. */
+function never(): Promise<never> {
+  return new Promise(() => undefined);
 }

@@ -1,6 +1,7 @@
 // Everything that is known of one appliance, wired so that a change in any part has the tenants concerned planned again.
 import { Costs } from '../../core/batch/costs.ts';
 import type { LoadBalancer } from '../ports.ts';
+import { LiveState } from './live-state.ts';
 import { Nodes } from './nodes.ts';
 import { Observed } from './observed.ts';
 import { PartitionScanner } from './partitions.ts';
@@ -9,6 +10,7 @@ import { TenantStates } from './tenant-states.ts';
 export interface Knowledge {
   readonly name: string;
   readonly observed: Observed;
+  readonly live: LiveState;
   readonly nodes: Nodes;
   readonly partitions: PartitionScanner;
   readonly states: TenantStates;
@@ -21,15 +23,18 @@ export function createKnowledge(
   enqueue: (tenant: string) => void,
   onStored: (tenant: string) => void,
 ): Knowledge {
+  const live = new LiveState(enqueue);
   const nodes = new Nodes(enqueue);
   const partitions = new PartitionScanner(balancer, enqueue);
   const states = new TenantStates(enqueue);
   const observed = new Observed((tenant, before, after) => {
+    if (!after) live.forget(tenant);
+    else if (before?.digest !== after.digest) live.overtaken(tenant);
     nodes.update(tenant, after?.body);
     partitions.forget(tenant);
     states.storedChanged(tenant, before, after);
     enqueue(tenant);
     onStored(tenant);
   });
-  return { name: balancer.name, observed, nodes, partitions, states, costs: new Costs() };
+  return { name: balancer.name, observed, live, nodes, partitions, states, costs: new Costs() };
 }

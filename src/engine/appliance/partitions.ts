@@ -52,6 +52,7 @@ export class PartitionScanner {
       return found.length > 0;
     } catch (error) {
       // Once, it is likely an outage. If only this list fails, only new tenants should wait.
+      if (error instanceof ApplianceFault && error.kind === 'busy') throw error;
       if (!this.#listFailed) {
         this.#listFailed = true;
         throw error;
@@ -70,7 +71,9 @@ export class PartitionScanner {
         const exists = scan.kind !== 'unreadable' || (await this.#balancer.partitions()).has(tenant);
         this.#set(tenant, { kind: 'listed', contents: exists ? await this.#balancer.survey(tenant) : NOTHING });
       } catch (error) {
-        this.#set(tenant, unreadable(error, startedAt));
+        // A save turns reads away for a moment, and what was seen before it still holds.
+        const passing = scan.kind === 'listed' && error instanceof ApplianceFault && error.kind === 'busy';
+        if (!passing) this.#set(tenant, unreadable(error, startedAt));
       }
     }
   }

@@ -1,9 +1,10 @@
 // Gathers what the core needs to plan one tenant on one appliance.
 import { outlivesItsConfigMap } from '../../core/common.ts';
+import { UNSEEN, type LiveView } from '../../core/live/drift.ts';
 import { markerOf, type MemberFlags } from '../../core/plan/marker.ts';
 import { hasLeftScope, ownershipOf } from '../../core/plan/ownership.ts';
 import type { Deletion, Ownership, PlanInput } from '../../core/plan/plan.ts';
-import { rejectionOf } from '../../core/plan/tenant-state.ts';
+import { rejectionOf, repairTimes } from '../../core/plan/tenant-state.ts';
 import type { MemberOptions } from '../../core/resolve/targets.ts';
 import type { Intent } from '../../core/template/catalog.ts';
 import type { Template } from '../../core/template/template.ts';
@@ -42,7 +43,7 @@ export function gatherInput(tenant: string, probe: Probe, sources: Sources): Pla
   const assessment = assess(tenant, sources);
   if (!assessment) return undefined;
   const { ownership } = assessment;
-  const { accepted, outcomeUnknown } = states.get(tenant);
+  const { accepted, outcomeUnknown, sentStates, deferred, emptied, unseenSinceEdit } = states.get(tenant);
   const { memberType, useNodeInternal, nodeSelector = '', defaultRouteDomain, hubMode } = sources.options;
   const input: PlanInput = {
     ...assessment,
@@ -51,6 +52,10 @@ export function gatherInput(tenant: string, probe: Probe, sources: Sources): Pla
     flags: { memberType, useNodeInternal, nodeSelector, defaultRouteDomain, hubMode },
     stored: observed.get(tenant),
     outcomeUnknown,
+    sentStates: outcomeUnknown ? sentStates : {},
+    deferred,
+    aftermath: emptied ? 'emptied' : outcomeUnknown && unseenSinceEdit ? 'unseen' : undefined,
+    live: liveView(tenant, ownership, sources),
     unmanaged: partitions.unmanaged(tenant),
     accepted: ownership === 'unmarked' ? undefined : accepted,
     render: (template, how) => renderOn(template, probe, { ...how, ownership }, sources),
@@ -67,6 +72,22 @@ export function configMapsBehind(tenant: string, { observed, states }: Knowledge
   return [accepted, attempted, markerOf(observed.get(tenant))].flatMap((each) =>
     each ? [each.source, ...(each.settings.overrides ?? [])] : [],
   );
+}
+
+/** Of a tenant that is not ours, only the members that were disabled by hand matter. */
+function liveView(tenant: string, ownership: Ownership, { live, states }: Sources): LiveView {
+  const findings = live.findings(tenant);
+  if (ownership !== 'us') return { ...UNSEEN, findings };
+  const [state, now] = [states.get(tenant), performance.now()];
+  const { shownUntil, nextAt } = repairTimes(state);
+  const repaired = state.repair && now < shownUntil ? state.repair.drift : [];
+  return {
+    findings,
+    drift: live.drift(tenant, { confirmed: true }),
+    mayRepair: now >= nextAt,
+    repaired,
+    down: live.down(tenant),
+  };
 }
 
 function ownerOf(tenant: string, { observed, partitions, states, hub }: Sources): Ownership {

@@ -2,6 +2,7 @@
 import type { Member } from '../../core/members.ts';
 import { decide } from '../../core/plan/decide.ts';
 import type { Action, Plan } from '../../core/plan/plan.ts';
+import { repairTimes } from '../../core/plan/tenant-state.ts';
 import type { Problem } from '../../core/problem.ts';
 import { Subscriptions } from '../../util/subscriptions.ts';
 import { messageOf } from '../../util/text.ts';
@@ -124,6 +125,10 @@ export class Reconciler {
     return this.#context.hub.hasSynced() && [...this.#servicesChanged].every((tenant) => this.#planned.has(tenant));
   }
 
+  isPosting(tenant: string): boolean {
+    return this.#queue.isProcessing(tenant);
+  }
+
   hasServicesChanged(tenant: string): boolean {
     return this.#servicesChanged.has(tenant);
   }
@@ -170,8 +175,9 @@ export class Reconciler {
   /** The appliance has applied `action`. */
   confirm(action: Action, lockKey: string | undefined): void {
     const { tenant, next } = action;
-    const { observed, deletions } = this.#sources;
+    const { observed, live, deletions } = this.#sources;
     const overtaken = this.#queue.isDirty(tenant);
+    live.overtaken(tenant);
     observed.set(tenant, next && { ...next, digest: next.marker.digest, lockKey });
     if (!next) deletions.deleted(tenant);
     this.#queue.done(tenant);
@@ -255,6 +261,7 @@ export class Reconciler {
       ...states.get(tenant).rejections.map(({ retryAt }) => retryAt),
       ...awaited.map((node) => nodes.retryAt(node)),
       deletions.dueAt(tenant) ?? Infinity,
+      ...Object.values(repairTimes(states.get(tenant))),
       requeueAt,
     ];
     this.#queue.enqueueAt(
@@ -267,6 +274,7 @@ export class Reconciler {
     this.#planned.delete(tenant);
     this.knowledge.states.delete(tenant);
     this.knowledge.partitions.forget(tenant);
+    this.knowledge.live.forget(tenant);
   }
 
   #hubTopics(tenant: string, declared: boolean): string[] {

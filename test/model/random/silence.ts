@@ -15,6 +15,9 @@ function hasResult(request, { status, body }) {
   return isPoll(request) && status === 200 && [200, 422].includes(JSON.parse(body).results[0].code);
 }
 
+/** The device answers these whatever state AS3 is in. */
+const isLiveRead = ({ path }) => /\/ltm\/(pool|virtual)/.test(path);
+
 export class Silence {
   #appliance;
   /** The latest spell without an answer, as `{ from, to }`: for each tenant's posts, and for ANYTHING. */
@@ -34,6 +37,7 @@ export class Silence {
   }
 
   asked(request) {
+    if (isLiveRead(request)) return;
     if (isPost(request)) this.#posted = TENANTS.filter((tenant) => request.body.includes(`"${tenant}":`));
     for (const key of [ANYTHING, ...(isPost(request) ? this.#posted : [])]) {
       if (this.#spells.get(key)?.to !== Infinity) this.#spells.set(key, { from: performance.now(), to: Infinity });
@@ -41,6 +45,7 @@ export class Silence {
   }
 
   answered(request, reply) {
+    if (isLiveRead(request)) return;
     if (hasResult(request, reply)) this.#end([ANYTHING, ...this.#posted]);
     else if (reply.status < 300 && !isPost(request) && !isPoll(request) && this.#works()) {
       this.#end([ANYTHING]);

@@ -8,6 +8,7 @@ const post = (digest, changesTemplate) => ({
   verb: 'update',
   template: { digest },
   next: {},
+  change: { added: [], edited: [] },
   changesTemplate,
 });
 const [members, edit, fix] = [post('old', false), post('bad', true), post('good', true)];

@@ -1,6 +1,7 @@
 // The tables above planUpdate, priorityOf and ownershipOf, row by row.
 import { describe, expect, it } from 'vitest';
 import { contentDigest } from '../../../src/core/digest.ts';
+import { UNSEEN } from '../../../src/core/live/drift.ts';
 import { makeMarker } from '../../../src/core/plan/marker.ts';
 import { ownershipOf } from '../../../src/core/plan/ownership.ts';
 import { planUpdate } from '../../../src/core/plan/update.ts';
@@ -32,6 +33,7 @@ function plan({ has, wants, was = IN_FORCE, is = was, freshness = 'fresh', marke
         agent: { owner: 'us', scope: ['hub'], inScope: () => true },
         intent: { kind: 'deploy' },
         deletion: { kind: 'later' },
+        live: UNSEEN,
         outcomeUnknown: false,
       },
       ...{ stored, ownership: stored ? 'us' : 'nobody', rejection: () => undefined, nodeHolder: () => undefined },

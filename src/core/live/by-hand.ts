@@ -1,0 +1,59 @@
+// Members that someone has disabled or forced offline on the device. They stay so until enabled there, or their pod goes.
+import { brief } from '../../util/text.ts';
+import { memberName, membersOf } from '../members.ts';
+import { markerOf, type HandState } from '../plan/marker.ts';
+import { tenantProblem, type PlanInput } from '../plan/plan.ts';
+import type { Problem } from '../problem.ts';
+import { podsIn, type Rendered } from '../resolve/render.ts';
+import { poolsOf } from '../template/template.ts';
+import { adminOf, isStricter, placeOf, withAdminStates, type Deviation } from './findings.ts';
+
+export interface Respected<R> {
+  rendered: R;
+  /** For the marker, by `placeOf`. */
+  byHand: Record<string, HandState>;
+}
+
+/** Puts those states into a rendered tenant. */
+export function respectHandStates<R extends Rendered>(input: PlanInput, rendered: R): Respected<R> {
+  const known = handStatesOf(input);
+  if (known.size === 0) return { rendered, byHand: {} };
+  const pools = poolsOf(rendered.body);
+  const byHand: Record<string, HandState> = {};
+  const states = new Map<string, Pick<Deviation, 'pool' | 'live'>>();
+  const problems: Problem[] = [];
+  for (const pool of new Set([...known.keys()].map(poolAt))) {
+    const pods = podsIn(rendered, pool);
+    const names: string[] = [];
+    for (const member of membersOf(pool, pools.get(pool) ?? [], rendered.body).values()) {
+      const [place, pod] = [placeOf(pool, member), pods.get(member.item)];
+      const hand = known.get(place);
+      // Another pod may have the address by now.
+      if (!hand || (hand.pod && pod && hand.pod !== pod)) continue;
+      byHand[place] = { state: hand.state, pod: hand.pod ?? pod };
+      if (isStricter(hand.state, adminOf(member))) states.set(place, { pool, live: hand.state });
+      names.push(`${memberName(member)} is ${hand.state}`);
+    }
+    const message = `${brief(names)} on the device, by hand, and stays so until it is enabled there or its pod goes`;
+    if (names.length > 0) problems.push({ ...tenantProblem(input, 'DisabledOnDevice', message), pool });
+  }
+  const body = withAdminStates(rendered.body, states);
+  return { rendered: { ...rendered, body, problems: [...rendered.problems, ...problems] }, byHand };
+}
+
+export function poolAt(place: string): string {
+  return place.slice(0, place.indexOf(' '));
+}
+
+/** What the marker records, brought up to date by the last reading. */
+function handStatesOf({ stored, live, sentStates }: PlanInput): Map<string, HandState> {
+  const states = new Map(Object.entries(markerOf(stored)?.byHand ?? {}));
+  for (const [place, { stored: was, live: is }] of Object.entries(live.findings?.deviations ?? {})) {
+    const recorded = states.get(place);
+    // A post of ours whose outcome is unknown may have set the state.
+    if (is === 'missing' || sentStates[place] === is) continue;
+    if (is === 'enabled') states.delete(place);
+    else if (recorded ?? isStricter(is, was)) states.set(place, { ...recorded, state: is });
+  }
+  return states;
+}

@@ -1,0 +1,54 @@
+// What a plan says and does about drift and dead pools.
+import { brief } from '../../util/text.ts';
+import { tenantProblem, type Plan, type PlanInput } from '../plan/plan.ts';
+import type { Problem } from '../problem.ts';
+import type { Findings } from './findings.ts';
+
+/** What the device has shown of a tenant. */
+export interface LiveView {
+  /** Undefined if it has not been read since it last changed. */
+  findings: Findings | undefined;
+  /** The drift on which two readings agree. */
+  drift: string[];
+  /** Whether a post may be made for that alone. */
+  mayRepair: boolean;
+  /** The drift that a post has repaired a moment ago. */
+  repaired: string[];
+  /** The pools whose members are all down, each with the device's reason if that is known. */
+  down: Record<string, string>;
+}
+
+export const UNSEEN: LiveView = { findings: undefined, drift: [], mayRepair: false, repaired: [], down: {} };
+
+export function isUnwanted({ intent }: PlanInput): boolean {
+  return intent.kind === 'remove' || intent.kind === 'undeclared';
+}
+
+/** Whether a tenant that is to go has gone from the device, though not from the stored copy. */
+export function isWithdrawn(input: PlanInput): boolean {
+  return isUnwanted(input) && (input.aftermath === 'emptied' || input.live.findings?.gone === true);
+}
+
+export function withLiveProblems(input: PlanInput, plan: Plan): Plan {
+  if (isWithdrawn(input)) return plan;
+  const { drift, repaired, down } = input.live;
+  const problems: Problem[] = Object.entries(down).map(([pool, reason]) => {
+    const message = `the monitor has marked every member down${reason && ` (${reason})`}; check the route from the appliance to them, and the monitor`;
+    return { ...tenantProblem(input, 'MembersDown', message), pool };
+  });
+  if (repaired.length > 0) {
+    const message = `on the device, ${brief(repaired)}; that has been repaired, but find out who changes the tenant there`;
+    problems.push(tenantProblem(input, 'DriftRepaired', message));
+  }
+  const unrepaired = drift.length > 0 && !plan.action;
+  if (unrepaired) {
+    const why =
+      plan.state === 'synced'
+        ? 'it keeps returning, so it is repaired ever more slowly'
+        : `it is not repaired while the tenant is ${plan.state}`;
+    problems.push(tenantProblem(input, 'DriftFound', `on the device, ${brief(drift)}; ${why}`));
+  }
+  if (problems.length === 0) return plan;
+  const all = { ...plan, problems: [...plan.problems, ...problems], final: false };
+  return unrepaired ? { ...all, state: plan.state === 'synced' ? 'degraded' : plan.state, delivered: undefined } : all;
+}

@@ -1,0 +1,149 @@
+// Compares what the device has with AS3's stored copy of a tenant.
+import { childrenOfClass, isObject, listOf, type JsonObject } from '../json.ts';
+import { memberName, membersOf, type Member } from '../members.ts';
+import { markerOf, type Stored } from '../plan/marker.ts';
+import { isSlot, poolsOf, withPools } from '../template/template.ts';
+import { canonicalNode, type AdminState, type LiveMember } from './reading.ts';
+
+/** A member that the device lacks, or has in another admin state than the stored copy. */
+export interface Deviation {
+  pool: string;
+  stored: AdminState;
+  live: AdminState | 'missing';
+}
+
+/** What one reading of a tenant's pools shows. It holds for as long as the stored tenant stays the same. */
+export interface Findings {
+  /** By `placeOf`. */
+  deviations: Record<string, Deviation>;
+  /** What a post should repair, in words. */
+  drift: string[];
+  /** What was done by hand and is respected, in words. */
+  handChanges: string[];
+  /** The pools whose monitors have marked every member down. */
+  down: string[];
+  /** How many members the device has in each pool. */
+  counts: Record<string, number>;
+  /** The tenant has pools, and the device has none of them. */
+  gone: boolean;
+}
+
+const RESTRICTION: readonly AdminState[] = ['enabled', 'disabled', 'offline'];
+const AS3_WORDS: Record<AdminState, string> = { enabled: 'enable', disabled: 'disable', offline: 'offline' };
+
+export function isStricter(a: AdminState, b: AdminState): boolean {
+  return RESTRICTION.indexOf(a) > RESTRICTION.indexOf(b);
+}
+
+/** Names a member in the same way whether it was declared or read. */
+export function placeOf(pool: string, { node = '', port }: Pick<Member, 'node' | 'port'>): string {
+  return `${pool} ${canonicalNode(node)} ${port}`;
+}
+
+export function adminOf({ entry }: Pick<Member, 'entry'>): AdminState {
+  return RESTRICTION.find((state) => AS3_WORDS[state] === entry.adminState) ?? 'enabled';
+}
+
+export function comparePools(stored: Stored, live: Map<string, LiveMember[]>): Findings {
+  const findings: Findings = { deviations: {}, drift: [], handChanges: [], down: [], counts: {}, gone: false };
+  const pools = poolsOf(stored.body);
+  for (const [pool, entries] of pools) {
+    const members = live.get(pool);
+    findings.counts[pool] = members?.length ?? 0;
+    if (!members) findings.drift.push(`pool ${pool} is missing`);
+    else if (isAllDown(members)) findings.down.push(pool);
+    // AS3 leaves all members of a pool with service discovery to that.
+    if (!entries.some(isDiscovered)) compareMembers(pool, entries, { stored, members }, findings);
+  }
+  findings.gone = pools.size > 0 && [...pools.keys()].every((pool) => !live.has(pool));
+  return findings;
+}
+
+function compareMembers(
+  pool: string,
+  entries: JsonObject[],
+  { stored, members }: { stored: Stored; members: LiveMember[] | undefined },
+  { deviations, drift, handChanges }: Findings,
+): void {
+  const marker = markerOf(stored);
+  const unmatched = new Map((members ?? []).flatMap((each) => (each.node ? [[placeOf(pool, each), each]] : [])));
+  const declared = [...membersOf(pool, entries, stored.body).values()].filter(({ node }) => node !== undefined);
+  for (const [place, member] of new Map(declared.map((each) => [placeOf(pool, each), each]))) {
+    const [was, live = 'missing'] = [adminOf(member), unmatched.get(place)?.admin];
+    unmatched.delete(place);
+    if (live === was) continue;
+    deviations[place] = { pool, stored: was, live };
+    // A stricter state was set by hand and is respected, and so is the end of one.
+    const isDrift = live === 'missing' || (isStricter(was, live) && !marker?.byHand?.[place]);
+    if (members) (isDrift ? drift : handChanges).push(`member ${memberName(member)} of pool ${pool} is ${live}`);
+  }
+  drift.push(...strangersIn(pool, marker?.slots[pool] ?? [], [...unmatched.values()]));
+}
+
+/** Only a slot's pool has strangers. A member that names an existing node has no address by which to tell it from one. */
+function strangersIn(pool: string, declared: JsonObject[], unmatched: LiveMember[]): string[] {
+  if (!declared.some(isSlot) || declared.some(({ bigip }) => bigip)) return [];
+  return unmatched.map((each) => `pool ${pool} has the stranger ${memberName({ ...each, key: '' })}`);
+}
+
+function isDiscovered({ addressDiscovery = 'static' }: JsonObject): boolean {
+  return addressDiscovery !== 'static' && addressDiscovery !== 'fqdn';
+}
+
+function isAllDown(members: LiveMember[]): boolean {
+  const monitored = members.filter(({ admin }) => admin !== 'offline');
+  return monitored.length > 0 && monitored.every(({ monitor }) => monitor === 'down');
+}
+
+/** The services that must have a virtual server, as `application/name`. */
+export function servicesOf(body: JsonObject): string[] {
+  return childrenOfClass(body, 'Application').flatMap(([app, application]) =>
+    Object.entries(application).flatMap(([name, item]) =>
+      isObject(item) && item.virtualAddresses !== undefined && item.enable !== false ? [`${app}/${name}`] : [],
+    ),
+  );
+}
+
+/**
+ * AS3 makes further virtual servers of a service, for its other addresses and its redirect, and names them after it.
+ * Which there should be is learnt from `seen`, those that the device has had under the same template.
+ */
+export function compareVirtuals(
+  body: JsonObject,
+  live: Set<string>,
+  seen: string[],
+): { drift: string[]; seen: string[] } {
+  const services = new Set(servicesOf(body));
+  const derived = [...live].filter(
+    (name) => name.endsWith('-') && services.has(name.replace(/(-Redirect-)?(-\d+-)?$/, '')),
+  );
+  const expected = [...new Set([...seen, ...derived])];
+  const missing = [...services, ...expected].filter((name) => !live.has(name));
+  return { drift: missing.map((name) => `virtual server ${name} is missing`), seen: expected };
+}
+
+/** A copy of a tenant in which the members at these places have another admin state, or are left out. */
+export function withAdminStates(body: JsonObject, states: Map<string, Pick<Deviation, 'pool' | 'live'>>): JsonObject {
+  if (states.size === 0) return body;
+  const pools = poolsOf(body);
+  const split = (pool: string, entry: JsonObject): JsonObject[] => {
+    const members = [...membersOf(pool, [entry], body).values()];
+    const stateOf = (member: Member): Deviation['live'] => states.get(placeOf(pool, member))?.live ?? adminOf(member);
+    if (members.every((member) => stateOf(member) === adminOf(member))) return [entry];
+    const { serverAddresses, servers, adminState, ...rest } = entry;
+    return RESTRICTION.flatMap((state) => {
+      const items = new Set(members.flatMap((member) => (stateOf(member) === state ? [member.item] : [])));
+      const lists = Object.entries({ serverAddresses, servers })
+        .map(([key, list]) => [key, listOf(list).filter((item) => items.has(item))] as const)
+        .filter(([, list]) => list.length > 0);
+      return lists.length > 0
+        ? [{ ...rest, ...Object.fromEntries(lists), ...(state !== 'enabled' && { adminState: AS3_WORDS[state] }) }]
+        : [];
+    });
+  };
+  const touched = new Set([...states.values()].map(({ pool }) => pool));
+  return withPools(
+    body,
+    [...touched].map((pool) => [pool, (pools.get(pool) ?? []).flatMap((entry) => split(pool, entry))]),
+  );
+}

@@ -1,0 +1,108 @@
+// Reads, about every second, the pools in which a gated pod waits for its monitor's verdict.
+import { canonicalNode, type LiveMember } from '../../core/live/reading.ts';
+import { healthOf, type Health, type HealthQuery } from '../../core/resolve/gate.ts';
+import { Signal, sleep } from '../../util/time.ts';
+import type { DeviceReader } from '../ports.ts';
+import type { ReadAccess } from './read-access.ts';
+
+const POLL_MS = 1000;
+const CALLS_PER_SECOND = 10;
+/** The gate asks every second while a pod waits, so a pool that it has not asked for this long has none. */
+const FORGET_AFTER_MS = 3000;
+
+interface Polled {
+  tenant: string;
+  pool: string;
+  askedAt: number;
+  triedAt: number;
+  reading?: { at: number; members: Map<string, LiveMember>; reasons: Map<string, string> };
+}
+
+const keyOf = ({ node = '', port }: Pick<LiveMember, 'node' | 'port'>): string => `${canonicalNode(node)} ${port}`;
+
+export class HealthPoller {
+  readonly #device: DeviceReader;
+  readonly #access: ReadAccess;
+  readonly #hooks: { onReading: () => void; onMissing: (tenant: string) => void };
+  readonly #pools = new Map<string, Polled>();
+  readonly #wakeUp = new Signal();
+
+  constructor(
+    device: DeviceReader,
+    access: ReadAccess,
+    hooks: { onReading: () => void; onMissing: (tenant: string) => void },
+  ) {
+    this.#device = device;
+    this.#access = access;
+    this.#hooks = hooks;
+  }
+
+  /** Asking keeps the pool polled. */
+  healthOf({ tenant, pool, member, since }: HealthQuery): Health {
+    const polled = this.#poll(tenant, pool);
+    // An earlier reading may be of another pod at the same address.
+    const reading = polled.reading && polled.reading.at >= since ? polled.reading : undefined;
+    const key = keyOf(member);
+    const health = reading
+      ? healthOf(reading.members.get(key), reading.reasons.get(key))
+      : ({ kind: 'unread' } as const);
+    if (health.kind !== 'down' && this.#access.isBlind('members')) return { kind: 'unseen' };
+    if (health.kind === 'missing') this.#hooks.onMissing(tenant);
+    return health;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      const now = performance.now();
+      for (const [key, { askedAt }] of this.#pools) if (now - askedAt > FORGET_AFTER_MS) this.#pools.delete(key);
+      const next = this.#longestUnread()[0];
+      const waitMs = next ? next.triedAt + POLL_MS - now : Infinity;
+      if (!next || waitMs > 0) await this.#wakeUp.wait(signal, waitMs);
+      else await sleep((await this.#read(next)) * (1000 / CALLS_PER_SECOND), signal);
+    }
+  }
+
+  /** Between two posts, if reads are turned away during them. */
+  async catchUp(): Promise<void> {
+    if (this.#access.failure('members')?.fault.kind !== 'busy') return;
+    await Promise.all(
+      this.#longestUnread()
+        .slice(0, CALLS_PER_SECOND)
+        .map((polled) => this.#read(polled)),
+    );
+  }
+
+  #poll(tenant: string, pool: string): Polled {
+    const key = `${tenant}/${pool}`;
+    const polled = this.#pools.get(key) ?? { tenant, pool, askedAt: 0, triedAt: -Infinity };
+    if (!this.#pools.has(key)) this.#wakeUp.notify();
+    polled.askedAt = performance.now();
+    this.#pools.set(key, polled);
+    return polled;
+  }
+
+  #longestUnread(): Polled[] {
+    return [...this.#pools.values()].sort((a, b) => (a.triedAt === b.triedAt ? 0 : a.triedAt - b.triedAt));
+  }
+
+  /** Returns the number of calls made. */
+  async #read(polled: Polled): Promise<number> {
+    const { tenant, pool } = polled;
+    const at = (polled.triedAt = performance.now());
+    const found = await this.#access.read('members', async () => (await this.#device.members(tenant, pool)) ?? []);
+    const down = (found ?? []).filter(({ monitor }) => monitor === 'down');
+    const known = polled.reading?.reasons ?? new Map<string, string>();
+    const asks = down.some((member) => !known.has(keyOf(member)));
+    const details = asks ? await this.#access.read('statistics', () => this.#device.memberDetails(tenant, pool)) : [];
+    const reasonOf = (member: LiveMember): string =>
+      known.get(keyOf(member)) ??
+      details?.find(({ path, port }) => path === member.path && port === member.port)?.reason ??
+      '';
+    if (found) {
+      const members = new Map(found.map((member) => [keyOf(member), member]));
+      polled.reading = { at, members, reasons: new Map(down.map((member) => [keyOf(member), reasonOf(member)])) };
+    }
+    this.#hooks.onReading();
+    return 1 + Number(asks);
+  }
+}

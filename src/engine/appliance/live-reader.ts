@@ -1,0 +1,228 @@
+// Reads the live pools and virtual servers of our tenants: in a slow sweep, and just before each is posted.
+import { servicesOf } from '../../core/live/findings.ts';
+import { poolsOf } from '../../core/template/template.ts';
+import { Signal, sleep, within } from '../../util/time.ts';
+import type { DeviceReader } from '../ports.ts';
+import { CONFIRM_AFTER_MS } from './live-state.ts';
+import type { ReadAccess } from './read-access.ts';
+import type { Reconciler } from './reconciler.ts';
+
+/** Heavy polling is known to fail AS3's own requests. A second's calls go together, which costs the agent less. */
+const CALLS_PER_SECOND = 5;
+/** The most that one tenant takes: its pools, its virtual servers, and a reason why members are down. */
+const CALLS_PER_TENANT = 3;
+/** How long a post waits for its tenants' members. */
+export const LOOK_MS = 1000;
+/** After a post has given a dead pool other members, time for the monitor to try them. */
+const RECHECK_DOWN_MS = 5000;
+
+export interface LiveReaderContext {
+  device: DeviceReader;
+  access: ReadAccess;
+  reconciler: Reconciler;
+  /** Infinity sweeps only on becoming leader. */
+  intervalMs: number;
+  /** The term in which the appliance is being led. Undefined on a standby, and while it is down. */
+  term: () => number | undefined;
+}
+
+export class LiveReader {
+  readonly #context: LiveReaderContext;
+  readonly #wakeUp = new Signal();
+  /** Tenants that the sweep has yet to read, and those to read before them, with the earliest time. */
+  readonly #due = new Set<string>();
+  readonly #urgent = new Map<string, number>();
+  #sweep: { term: number; at: number } | undefined;
+  #calls = 0;
+
+  constructor(context: LiveReaderContext) {
+    this.#context = context;
+  }
+
+  wake(): void {
+    if (this.#sweep?.term !== this.#context.term() || this.#due.size + this.#urgent.size > 0) this.#wakeUp.notify();
+  }
+
+  /** Has a tenant read out of turn. */
+  request(tenant: string, afterMs = 0): void {
+    this.#urgent.set(tenant, Math.min(this.#urgent.get(tenant) ?? Infinity, performance.now() + afterMs));
+    this.#wakeUp.notify();
+  }
+
+  /** A post of this tenant has ended. */
+  posted(tenant: string): void {
+    const { states, live } = this.#context.reconciler.knowledge;
+    if (states.get(tenant).outcomeUnknown) this.request(tenant);
+    else if (Object.keys(live.down(tenant)).length > 0) this.request(tenant, RECHECK_DOWN_MS);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      const startedAt = performance.now();
+      const nextAt = this.#startSweep();
+      this.#calls = 0;
+      while (this.#calls + CALLS_PER_TENANT <= CALLS_PER_SECOND) {
+        const tenant = this.#next();
+        if (tenant === undefined) break;
+        await this.#sweepOne(tenant, signal);
+      }
+      if (this.#calls > 0 || this.#due.size > 0) await sleep(Math.max(startedAt + 1000 - performance.now(), 0), signal);
+      else await this.#wakeUp.wait(signal, Math.min(nextAt, ...this.#urgent.values()) - performance.now());
+    }
+  }
+
+  /**
+   * Reads tenants that are about to be posted. Returns those whose members are not as their plans took them to be.
+   * While posts follow each other, this may be the only moment at which the device answers, so the sweep gets a turn too.
+   */
+  async look(tenants: string[]): Promise<Set<string>> {
+    const { reconciler, access } = this.#context;
+    const { live, states } = reconciler.knowledge;
+    const surprising = new Set<string>();
+    const giveUp = new AbortController();
+    const reads = tenants.map(async (tenant) => {
+      // A tenant whose plan has just been corrected by a reading does not need another.
+      if (
+        live.readAt(tenant) >= (reconciler.get(tenant)?.since ?? 0) &&
+        performance.now() - live.readAt(tenant) < 100
+      ) {
+        return;
+      }
+      const { outcomeUnknown } = states.get(tenant);
+      if (await this.#readPools(tenant, { signal: giveUp.signal, beforePost: true })) surprising.add(tenant);
+      if (outcomeUnknown) await this.#readVirtuals(tenant, true);
+    });
+    const starved = access.failure('pools')?.fault.kind === 'busy' ? this.#next() : undefined;
+    if (starved !== undefined) reads.push(this.#sweepOne(starved, giveUp.signal));
+    await within(LOOK_MS, Promise.all(reads));
+    giveUp.abort();
+    return surprising;
+  }
+
+  /** Reads every tenant once, for a command that has no time for a sweep. */
+  async readAll(signal: AbortSignal): Promise<void> {
+    for (const { tenant } of this.#context.reconciler.all()) {
+      await this.#readPools(tenant, { signal, beforePost: true });
+      await this.#readVirtuals(tenant, true);
+    }
+  }
+
+  /** Returns when the next is due. */
+  #startSweep(): number {
+    const { reconciler, intervalMs } = this.#context;
+    const term = this.#context.term();
+    if (term === undefined || !reconciler.knowsAllTenants()) {
+      this.#sweep = undefined;
+      this.#due.clear();
+      this.#urgent.clear();
+      return Infinity;
+    }
+    if (this.#sweep?.term !== term || performance.now() >= this.#sweep.at + intervalMs) {
+      this.#sweep = { term, at: performance.now() };
+      for (const [tenant, { accepted }] of reconciler.knowledge.states.entries()) if (accepted) this.#due.add(tenant);
+    }
+    return this.#sweep.at + intervalMs;
+  }
+
+  /** Takes the next tenant that can be read now. */
+  #next(): string | undefined {
+    const { reconciler } = this.#context;
+    const now = performance.now();
+    for (const tenants of [[...this.#urgent].flatMap(([tenant, at]) => (at <= now ? [tenant] : [])), this.#due]) {
+      for (const tenant of tenants) {
+        this.#urgent.delete(tenant);
+        // A tenant that is being posted has its turn later.
+        this.#due.add(tenant);
+        if (!reconciler.isPosting(tenant) && this.#due.delete(tenant)) return tenant;
+      }
+    }
+    return undefined;
+  }
+
+  async #sweepOne(tenant: string, signal: AbortSignal): Promise<void> {
+    const { access, reconciler } = this.#context;
+    const { live } = reconciler.knowledge;
+    const isCurrent = this.#currency(tenant, false);
+    await this.#readPools(tenant, { signal, beforePost: false });
+    this.#noteLook(tenant, isCurrent() && !signal.aborted);
+    if (access.failure('pools')?.fault.kind === 'busy') {
+      this.#due.add(tenant);
+      this.#calls = CALLS_PER_SECOND;
+      return;
+    }
+    await this.#readVirtuals(tenant, false);
+    const [unexplained] = Object.entries(live.down(tenant)).flatMap(([pool, reason]) => (reason ? [] : [pool]));
+    if (unexplained !== undefined) await this.#readReason(tenant, unexplained);
+  }
+
+  async #readPools(
+    tenant: string,
+    { signal, beforePost }: { signal: AbortSignal; beforePost: boolean },
+  ): Promise<boolean> {
+    const { device, access, reconciler } = this.#context;
+    const { observed, live } = reconciler.knowledge;
+    const stored = observed.get(tenant);
+    if (!stored || poolsOf(stored.body).size === 0) return false;
+    const isCurrent = this.#currency(tenant, beforePost);
+    const pools = await access.read('pools', () => this.#count(device.pools(tenant, signal), beforePost), signal);
+    if (!pools || signal.aborted || !isCurrent()) return false;
+    const surprising = live.sawPools(tenant, stored, pools);
+    this.#followUp(tenant);
+    return surprising;
+  }
+
+  async #readVirtuals(tenant: string, beforePost: boolean): Promise<void> {
+    const { device, access, reconciler } = this.#context;
+    const { observed, live } = reconciler.knowledge;
+    const stored = observed.get(tenant);
+    if (!stored || servicesOf(stored.body).length === 0) return;
+    const isCurrent = this.#currency(tenant, beforePost);
+    const virtuals = await access.read('virtuals', () => this.#count(device.virtuals(tenant), beforePost));
+    if (!virtuals || !isCurrent()) return;
+    live.sawVirtuals(tenant, stored, virtuals);
+    this.#followUp(tenant);
+  }
+
+  async #readReason(tenant: string, pool: string): Promise<void> {
+    const { device, access, reconciler } = this.#context;
+    const details = await access.read('statistics', () => this.#count(device.memberDetails(tenant, pool), false));
+    reconciler.knowledge.live.sawReason(
+      tenant,
+      pool,
+      details?.find(({ reason }) => reason)?.reason ?? 'the device gives no reason',
+    );
+    this.#followUp(tenant);
+  }
+
+  /** After a failed edit or deletion, nothing older is posted until the device has been read, or clearly cannot be. */
+  #noteLook(tenant: string, completed: boolean): void {
+    const { access, reconciler } = this.#context;
+    const { states } = reconciler.knowledge;
+    const { outcomeUnknown, unseenSinceEdit } = states.get(tenant);
+    if (!outcomeUnknown || !unseenSinceEdit) return;
+    if (access.failure('pools') ? access.isBlind('pools') : completed) {
+      states.dispatch(tenant, { kind: 'looked' });
+      reconciler.enqueue(tenant);
+    } else this.request(tenant, CONFIRM_AFTER_MS);
+  }
+
+  /** A reading says nothing if the tenant was written, or may have been, while it was taken. */
+  #currency(tenant: string, beforePost: boolean): () => boolean {
+    const { reconciler } = this.#context;
+    const { observed, states } = reconciler.knowledge;
+    const [stored, { posts }] = [observed.get(tenant), states.get(tenant)];
+    const mayBeWritten = !beforePost && reconciler.isPosting(tenant);
+    return () => !mayBeWritten && observed.get(tenant) === stored && states.get(tenant).posts === posts;
+  }
+
+  #followUp(tenant: string): void {
+    const { live } = this.#context.reconciler.knowledge;
+    if (live.drift(tenant, { confirmed: false }).length > 0) this.request(tenant, CONFIRM_AFTER_MS);
+    else if (Object.values(live.down(tenant)).includes('')) this.request(tenant, CONFIRM_AFTER_MS);
+  }
+
+  #count<T>(call: Promise<T>, beforePost: boolean): Promise<T> {
+    this.#calls += Number(!beforePost);
+    return call;
+  }
+}

@@ -1,0 +1,115 @@
+// What the device has shown of each tenant, apart from what AS3's stored copy says.
+import { isDeepStrictEqual } from 'node:util';
+import { comparePools, compareVirtuals, type Findings } from '../../core/live/findings.ts';
+import type { LiveMember } from '../../core/live/reading.ts';
+import { markerOf, type Stored } from '../../core/plan/marker.ts';
+
+/** A device that is restarting may call anything missing, so a second reading counts only this much later. */
+export const CONFIRM_AFTER_MS = 1000;
+
+/** Each piece of drift, with when it was first seen and whether a later reading agrees. */
+type Drift = Map<string, { since: number; confirmed: boolean }>;
+
+interface Sight {
+  findings: Findings | undefined;
+  readAt: number;
+  drift: { pools: Drift; virtuals: Drift };
+  /** The further virtual servers that the device has had under one template. */
+  virtuals: { template: string | undefined; seen: string[] };
+  /** Pools whose members are all down, with the device's reason. Only a reading changes this. */
+  down: Record<string, string>;
+}
+
+export class LiveState {
+  readonly #sights = new Map<string, Sight>();
+  readonly #enqueue: (tenant: string) => void;
+
+  constructor(enqueue: (tenant: string) => void) {
+    this.#enqueue = enqueue;
+  }
+
+  findings(tenant: string): Findings | undefined {
+    return this.#sights.get(tenant)?.findings;
+  }
+
+  readAt(tenant: string): number {
+    return this.#sights.get(tenant)?.readAt ?? -Infinity;
+  }
+
+  down(tenant: string): Record<string, string> {
+    return this.#sights.get(tenant)?.down ?? {};
+  }
+
+  drift(tenant: string, { confirmed }: { confirmed: boolean }): string[] {
+    const { pools = [], virtuals = [] } = this.#sights.get(tenant)?.drift ?? {};
+    return [...pools, ...virtuals].flatMap(([what, each]) => (each.confirmed === confirmed ? [what] : []));
+  }
+
+  /** Every way in which the last reading differs from the stored copy, in words. */
+  describe(tenant: string): string[] {
+    const drift = [true, false].flatMap((confirmed) => this.drift(tenant, { confirmed }));
+    return [...drift, ...(this.findings(tenant)?.handChanges ?? [])];
+  }
+
+  /** Returns whether the reading differs in any member from what was taken to be on the device. */
+  sawPools(tenant: string, stored: Stored, pools: Map<string, LiveMember[]>): boolean {
+    const findings = comparePools(stored, pools);
+    const { deviations = {}, gone = false } = this.findings(tenant) ?? {};
+    const surprising = !isDeepStrictEqual([deviations, gone], [findings.deviations, findings.gone]);
+    this.#update(tenant, ({ drift, down }) => ({
+      findings,
+      readAt: performance.now(),
+      drift: { ...drift, pools: agreed(drift.pools, findings.drift) },
+      down: Object.fromEntries(findings.down.map((pool) => [pool, down[pool] ?? ''])),
+    }));
+    if (surprising) this.#enqueue(tenant);
+    return surprising;
+  }
+
+  sawVirtuals(tenant: string, stored: Stored, live: Set<string>): void {
+    const template = markerOf(stored)?.template;
+    this.#update(tenant, ({ drift, virtuals }) => {
+      const found = compareVirtuals(stored.body, live, virtuals.template === template ? virtuals.seen : []);
+      return {
+        drift: { ...drift, virtuals: agreed(drift.virtuals, found.drift) },
+        virtuals: { template, seen: found.seen },
+      };
+    });
+  }
+
+  sawReason(tenant: string, pool: string, reason: string): void {
+    if (pool in this.down(tenant)) this.#update(tenant, ({ down }) => ({ down: { ...down, [pool]: reason } }));
+  }
+
+  /** The tenant has been written, so what was compared with its stored copy no longer holds. */
+  overtaken(tenant: string): void {
+    const sight = this.#sights.get(tenant);
+    if (sight) this.#sights.set(tenant, { ...unseen(), virtuals: sight.virtuals, down: sight.down });
+  }
+
+  forget(tenant: string): void {
+    this.#sights.delete(tenant);
+  }
+
+  #update(tenant: string, change: (sight: Sight) => Partial<Sight>): void {
+    const forPlans = (): unknown => [this.drift(tenant, { confirmed: true }), this.down(tenant)];
+    const [sight, before] = [this.#sights.get(tenant) ?? unseen(), forPlans()];
+    this.#sights.set(tenant, { ...sight, ...change(sight) });
+    if (!isDeepStrictEqual(before, forPlans())) this.#enqueue(tenant);
+  }
+}
+
+function unseen(): Sight {
+  const drift = { pools: new Map(), virtuals: new Map() };
+  return { findings: undefined, readAt: -Infinity, drift, virtuals: { template: undefined, seen: [] }, down: {} };
+}
+
+function agreed(earlier: Drift, found: string[]): Drift {
+  const now = performance.now();
+  return new Map(
+    found.map((what) => {
+      const since = earlier.get(what)?.since ?? now;
+      return [what, { since, confirmed: now - since >= CONFIRM_AFTER_MS }];
+    }),
+  );
+}

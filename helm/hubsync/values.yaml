@@ -52,7 +52,7 @@ sync:
   deleteDelaySeconds: null
   # If more tenants than this vanish together, their deletion is held.
   maxDeletions: null
-  # How often the appliance is compared with what it confirmed.
+  # How often AS3's stored copy and the live pools are compared with what was posted.
   verifyIntervalSeconds: null
 
 logLevel: info

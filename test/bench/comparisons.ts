@@ -26,10 +26,15 @@ async function cold(run, { firstStartMs }) {
 
 async function idle(run, { prober }) {
   prober.pace(IDLE_PROBE_MS);
+  const calls = [];
+  const { appliance } = run;
+  const handle = appliance.handle.bind(appliance);
+  appliance.handle = (request, ...rest) => (calls.push(request.url), handle(request, ...rest));
   const before = cpuMs(run.pid);
   const ms = await timed(() => sleep(IDLE_MS[run.contender.name]));
+  appliance.handle = handle;
   prober.pace();
-  return { percent: (100 * (cpuMs(run.pid) - before)) / ms };
+  return { percent: (100 * (cpuMs(run.pid) - before)) / ms, calls: (calls.length * 60_000) / ms };
 }
 
 async function burst(run) {
@@ -60,7 +65,7 @@ export const COMPARISONS = [
     measure: cold,
   },
   { name: 'latency', about: 'one pod change, and its API reads', sizes: [200, 2000, 10_000], measure: measureLatency },
-  { name: 'idle', about: 'CPU with nothing to do', sizes: [2000], measure: idle },
+  { name: 'idle', about: 'CPU and calls to the appliance with nothing to do', sizes: [2000], measure: idle },
   {
     name: 'memory',
     about: 'the peak after the scenarios above',

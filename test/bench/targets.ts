@@ -25,6 +25,7 @@ const ROWS = [
   ['That slow appliance: restart, until one change is live', 'restart 200', 'ms', 'ms', ahead(10)],
   ['API reads per pod change, 2,000 pools', 'latency 2000', 'reads', '', atMost(0, '')],
   ['Idle CPU, 2,000 pools, share of a core', 'idle 2000', 'percent', '%', under(0.5, '%')],
+  ['Idle calls to the appliance a minute, 2,000 pools', 'idle 2000', 'calls', '', () => []],
   ['Peak memory, 2,000 pools', 'memory 2000', 'mib', 'MiB', atMost(125, 'MiB')],
   ['Peak memory, 10,000 pools', 'memory 10000', 'mib', 'MiB', atMost(300, 'MiB')],
   ['Watches, 10,000 pools', 'connections 10000', 'watches', '', () => []],

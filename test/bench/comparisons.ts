@@ -26,6 +26,8 @@ async function cold(run, { firstStartMs }) {
 
 async function idle(run, { prober }) {
   prober.pace(IDLE_PROBE_MS);
+  // On an appliance that was empty at the start, the first round has nothing to sweep.
+  await sleep(Math.max(0, run.startedAt + IDLE_MS[run.contender.name] - performance.now()));
   const calls = [];
   const { appliance } = run;
   const handle = appliance.handle.bind(appliance);

@@ -1,14 +1,14 @@
 // A rolling update by the real controllers, against a slow appliance, with and without the settings of docs/rollouts.md.
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { SLOW_APPLIANCE } from '../support/appliances.ts';
-import { deployment } from '../support/builders.ts';
+import { SLOW_APPLIANCE, statesOf } from '../support/appliances.ts';
+import { deployment, namespace } from '../support/builders.ts';
 import { startCluster } from '../support/cluster.ts';
-import { site, startAgentOn } from '../support/estate.ts';
+import { startAgentOn } from '../support/estate.ts';
 import { startKubelet } from '../support/kubelet.ts';
 import { programsMissing } from '../support/programs.ts';
 import { gateOf } from '../support/reports.ts';
 import { startAppliance } from '../support/stage.ts';
-import { poolOf } from '../support/tenants.ts';
+import { hubOf, poolOf, serviceOf, withPool } from '../support/tenants.ts';
 
 const REPLICAS = 10;
 /** As documented: three posts and a margin of 4 s. */
@@ -29,10 +29,10 @@ describe.skipIf(programsMissing)('a rolling update of ten replicas', () => {
   });
 
   /** Runs the first version, and from then on notes every hole, at each change of the pool and of the live pods. */
-  async function deploy(name, { flags, maxSurge, ...podOptions }, finished) {
+  async function deploy(name, { flags, maxSurge, template, costs = SLOW_APPLIANCE, ...podOptions }, finished) {
     const { api } = cluster;
-    const { appliance, args, addresses } = await startAppliance(SLOW_APPLIANCE, finished);
-    await api.createAll(site(name, { hub: name }));
+    const { appliance, args, addresses } = await startAppliance(costs, finished);
+    await api.createAll([namespace(name), hubOf(name, template, { hub: name }), serviceOf(name)]);
     const agent = await startAgentOn(cluster, [...args, `--namespace=${name}`, ...flags], { finished });
     const pods = () => api.list('Pod', { namespace: name });
 
@@ -64,12 +64,12 @@ describe.skipIf(programsMissing)('a rolling update of ten replicas', () => {
       for (const { adminState } of members) states.add(adminState);
     }
     appliance.onApply(check);
-    kubelet.on('change', ({ namespace, address, alive }) => {
-      if (namespace !== name) return;
-      if (!alive) deaths.push(address);
+    kubelet.on('change', (pod) => {
+      if (pod.namespace !== name) return;
+      if (!pod.alive) deaths.push(pod.address);
       check();
     });
-    return { rollTo, pods, holes, states, deaths };
+    return { agent, appliance, rollTo, pods, holes, states, deaths };
   }
 
   it('has both holes without the gate and a preStop time', async ({ onTestFinished }) => {
@@ -92,6 +92,37 @@ describe.skipIf(programsMissing)('a rolling update of ten replicas', () => {
     expect([...holes]).toEqual([]);
     expect(deaths).toHaveLength(REPLICAS);
     expect(states.has('disable')).toBe(flags.includes(DRAIN));
+    expect((await pods()).map((pod) => gateOf(pod).reason)).toEqual(Array(REPLICAS).fill('Confirmed'));
+  });
+
+  it.concurrent('stops while the appliance cannot reach the new pods, and then finishes', async (context) => {
+    const { expect, onTestFinished } = context;
+    const name = 'no-route';
+    const template = withPool(name, { monitors: ['http'] });
+    const settings = { maxSurge: '100%', flags: ['--readiness-gate'], gate: true, template, costs: { monitorMs: 500 } };
+    const { agent, appliance, rollTo, pods, deaths } = await deploy(name, settings, onTestFinished);
+    const old = statesOf(appliance, poolOf(name));
+    const cutOff = (pod) => pod.namespace === name && pod.alive && appliance.unreachable.add(pod.address);
+    kubelet.on('change', cutOff);
+
+    async function expectStall() {
+      const newPods = async () => (await pods()).filter(({ spec }) => spec.containers[0].image === 'app:2');
+      const allJudged = async () =>
+        (await newPods()).filter((pod) => pod.status.podIP && gateOf(pod)).length === REPLICAS;
+      await agent.until(allJudged, { label: 'a condition on every new pod', intervalMs: 250 });
+      const why = /monitor of pool \/no-route\/app\/pool0 .* marked the pod down \(\/Common\/http: /;
+      const closed = { status: 'False', reason: 'Waiting', message: expect.stringMatching(why) };
+      expect((await newPods()).map(gateOf)).toMatchObject(Array(REPLICAS).fill(closed));
+      expect(deaths).toEqual([]);
+      expect(Object.values(old)).toEqual(Array(REPLICAS).fill('enable'));
+      expect(statesOf(appliance, poolOf(name))).toMatchObject(old);
+
+      kubelet.off('change', cutOff);
+      appliance.unreachable.clear();
+    }
+    await Promise.all([rollTo('app:2'), expectStall()]);
+
+    expect(deaths.sort()).toEqual(Object.keys(old).sort());
     expect((await pods()).map((pod) => gateOf(pod).reason)).toEqual(Array(REPLICAS).fill('Confirmed'));
   });
 });

@@ -25,6 +25,7 @@ export async function startRealAs3() {
   const log = process.env.AS3_LOG ? console.error : () => {};
   const device = new Device();
   const posts = [];
+  const listeners = new Set();
   let worker;
 
   const tokens = new Map();
@@ -34,6 +35,7 @@ export async function startRealAs3() {
     if (request.method === 'POST' && request.path.startsWith('/mgmt/shared/appsvcs/declare')) {
       posts.push({ tenants: tenantsIn(request.body), status: reply.status });
     }
+    for (const listener of listeners) listener(request, reply);
     return reply;
   }
 
@@ -62,6 +64,11 @@ export async function startRealAs3() {
     device,
     /** Each answered post to `/declare`, as `{ tenants, status }`. */
     posts,
+    /** Calls `listener(request, reply)` before each reply leaves the management port, until the returned function is called. */
+    onReply(listener) {
+      listeners.add(listener);
+      return () => void listeners.delete(listener);
+    },
     restart,
     stop,
     /** AS3 gives up on the next script at once instead of after 30 s. The returned function then applies it. */

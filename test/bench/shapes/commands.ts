@@ -9,7 +9,7 @@ import { timed } from '../sampling.ts';
 import { typicalChange } from './figures.ts';
 
 /** /proc forgets a process as it ends, so the peak is the last one seen. */
-async function runCommand(bench, args) {
+async function runCommand(bench, args, name = args[0]) {
   const startedAt = performance.now();
   const child = bench.hubsync.command(args);
   let peak;
@@ -21,8 +21,8 @@ async function runCommand(bench, args) {
   clearInterval(timer);
   if (code !== 0) throw new Error(`${args[0]} ended with ${code}:\n${child.tail()}`);
   return [
-    [`\`${args[0]}\``, performance.now() - startedAt, 'ms'],
-    [`\`${args[0]}\`, peak memory`, peak, 'MiB'],
+    [`\`${name}\``, performance.now() - startedAt, 'ms'],
+    [`\`${name}\`, peak memory`, peak, 'MiB'],
   ];
 }
 
@@ -45,10 +45,13 @@ export const COMMANDS = {
   measure: (bench, fleet) =>
     withRun(bench, fleet, {}, async (run) => {
       await run.filled();
+      const flags = bench.hubsync.flags(fleet.cluster, run.server, HUB);
       return [
         await typicalChange(run, '`/metrics`', () => timed(() => run.get('/metrics'))),
         ...(await runCommand(bench, ['status', `--url=${run.url}`])),
-        ...(await runCommand(bench, ['diff', ...bench.hubsync.flags(fleet.cluster, run.server, HUB)])),
+        ...(await runCommand(bench, ['status', fleet.tenants[0], `--url=${run.url}`], 'status TENANT')),
+        ...(await runCommand(bench, ['diff', ...flags])),
+        ...(await runCommand(bench, ['diff', '--live', ...flags], 'diff --live')),
         ...(await runCommand(bench, ['render', writeManifests(fleet)])),
         ...(await runCommand(bench, ['--help'])),
       ];

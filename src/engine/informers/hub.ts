@@ -198,8 +198,9 @@ export class Hub implements HubKnowledge, Agent {
     if (this.#behind.delete(watch)) this.#stateChanged();
   }
 
-  #caughtUp({ kind, namespace }: WatchSpec, wasSynced: boolean): void {
+  #caughtUp({ kind, namespace, name }: WatchSpec, wasSynced: boolean): void {
     if (wasSynced) this.#onChange({ kind: 'recovered' });
+    else if (namespace && name) this.#onChange({ kind: 'knowledge', topic: configMapTopic(idOf({ namespace, name })) });
     else if (namespace) this.#onChange({ kind: 'knowledge', topic: namespaceTopic(namespace) });
     else if (kind === 'configmaps' && this.#hasSynced) this.#onChange({ kind: 'synced' });
   }

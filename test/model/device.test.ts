@@ -58,6 +58,65 @@ describe('drift', () => {
     expect(scene.members()).toEqual([A, B]);
   });
 
+  it('is found at once by a standby that becomes leader', async () => {
+    const lease = { term: undefined, listeners: [] };
+    const scene = await start();
+    const leadership = { term: () => lease.term, onChange: (listener) => lease.listeners.push(listener) };
+    scene.restart({ leadership, options: { verifyIntervalMs: Infinity } });
+    await wait(MINUTE);
+    scene.appliance.byHand.deleteMember(POOL, A);
+    lease.term = 1;
+    for (const listener of lease.listeners) listener();
+    await wait(6000);
+    expect(scene.members()).toEqual([A, B]);
+  });
+
+  it('that one reading alone shows costs no member when an edit is posted', async () => {
+    const withRatio = (ratio) => {
+      const body = tenant('shop', { pools: 2 });
+      body.shop.app.pool1.members[0].ratio = ratio;
+      return hub('shop', declaration(body));
+    };
+    const api = [service('shop', 'api', { tenant: 'shop', pool: 'pool1' }), endpointSlice('shop', 'api', [C])];
+    const scene = await start({ objects: [withRatio(2), ...api] });
+    const sizes = new Set();
+    scene.appliance.onApply(() => sizes.add(scene.members().length));
+    let lies = 1;
+    scene.intercept(async (request, handle) => {
+      if (!request.url.includes('/ltm/pool') || lies-- <= 0) return undefined;
+      const body = JSON.parse((await handle(request)).body);
+      return {
+        status: 200,
+        body: JSON.stringify({ ...body, items: body.items.filter(({ name }) => name !== 'pool0') }),
+      };
+    });
+    scene.put(withRatio(3));
+    await wait(MINUTE);
+    expect([lies < 0, [...sizes], shopOf(scene).state]).toEqual([true, [2], 'synced']);
+  });
+
+  it('that comes every hour is not taken for a fight', async () => {
+    const scene = await start();
+    for (let hour = 0; hour < 12; hour++) {
+      scene.appliance.byHand.deleteMember(POOL, A);
+      await wait(60 * MINUTE);
+    }
+    for (const address of [A, B]) {
+      scene.appliance.byHand.deleteMember(POOL, address);
+      await wait(REPAIR_MS);
+    }
+    expect(scene.members()).toEqual([A, B]);
+  });
+
+  it('that a post without a result has left is blamed on nobody', async () => {
+    const problems = [];
+    const scene = await start({ onProblem: ({ reason }) => problems.push(reason) });
+    scene.appliance.inject({ name: 'script-late', tenant: 'shop' });
+    setPods(scene, A, C);
+    await wait(3 * MINUTE);
+    expect([scene.members(), problems.filter((reason) => reason.startsWith('Drift'))]).toEqual([[A, C], []]);
+  });
+
   it('that one reading alone shows is left alone', async () => {
     const scene = await start();
     let lies = 1;
@@ -171,6 +230,42 @@ describe.each([
     expect([statesIn(scene)[A], scene.reasons()]).toEqual(['enable', []]);
   });
 
+  it('stays so when its pod has been unready for a while', async () => {
+    const pod = { address: A, pod: 'old' };
+    const scene = await start({ objects: [own('shop'), endpointSlice('shop', 'web', [pod, B])] });
+    scene.appliance.byHand[edit](POOL, A);
+    await wait(2 * MINUTE);
+    setPods(scene, { ...pod, ready: false }, B);
+    await wait(MINUTE);
+    expect(scene.members()).toEqual([B]);
+    scene.restart();
+    setPods(scene, pod, B);
+    await wait(MINUTE);
+    expect(statesIn(scene)[A]).toBe(state);
+  });
+
+  it('can be enabled again while its pool is frozen', async () => {
+    const scene = await start();
+    scene.appliance.byHand[edit](POOL, A);
+    await wait(2 * MINUTE);
+    scene.put(hub('shop', '{'));
+    scene.api.store.remove('Service', 'shop', 'web');
+    await wait(2 * MINUTE);
+    scene.appliance.byHand.enableMember(POOL, A);
+    await wait(5 * MINUTE);
+    expect(statesIn(scene)).toEqual({ [A]: 'enable', [B]: 'enable' });
+  });
+
+  it('stays so after a single read has been refused', async () => {
+    const scene = await start();
+    scene.appliance.inject({ name: 'ltm-403', path: '/ltm/pool' });
+    await wait(MINUTE);
+    scene.appliance.byHand[edit](POOL, A);
+    setPods(scene, A, B, C);
+    await wait(5000);
+    expect(statesIn(scene)).toEqual({ [A]: state, [B]: 'enable', [C]: 'enable' });
+  });
+
   it('stays so when its tenant is adopted', async () => {
     const prepare = (appliance) => {
       appliance.declare(tenant('shop', { servicePort: 8080, slot: { serverAddresses: PODS.shop } }));
@@ -262,6 +357,20 @@ describe('a failed post is not taken for one that was rolled back', () => {
     expect(scene.appliance.posts.slice(1).filter(({ body }) => body.declaration.shop?.app)).toEqual([]);
   });
 
+  it('a creation that was cut short is deleted, though the first deletion has no result either', async () => {
+    const scene = await start({ objects: [own('blog')] });
+    scene.appliance.inject({ name: 'task-cancelled', applied: 1, tenant: 'shop' }, ALWAYS);
+    scene.put(own('shop'));
+    await wait(3000);
+    scene.remove('shop');
+    await wait(5000);
+    scene.appliance.clearFaults();
+    expect(scene.appliance.tenants()).toContain('shop');
+    scene.appliance.inject({ name: 'task-cancelled', applied: 0, tenant: 'shop' });
+    await wait(5 * MINUTE);
+    expect(scene.appliance.tenants()).toEqual(['blog']);
+  });
+
   it('a tenant whose deletion was really rolled back goes on following its pods', async () => {
     const scene = await start();
     scene.intercept(
@@ -350,6 +459,30 @@ describe('reads of the device', () => {
     scene.appliance.clearFaults();
     await wait(7 * MINUTE);
     expect(reports).toEqual(['DeviceUnreadable true', 'DeviceUnreadable false']);
+  });
+
+  it('that fail for some tenants only are reported once, and do not freeze those after a failed edit', async () => {
+    const reports = [];
+    const site = await startSite(teams(300), {
+      costs: { tenantMs: 0 },
+      onProblem: ({ reason }, active) => reason === 'DeviceUnreadable' && reports.push(active),
+    });
+    site.intercept(({ url }) => (/ltm\/pool.*team[12]&/.test(url) ? { status: 200, body: '{}' } : undefined));
+    site.intercept(({ body }) => void (body?.includes('pool1') && site.appliance.inject('tenant-failed')));
+    await wait(10 * MINUTE);
+    site.put(own('team1', { pools: 2 }));
+    await wait(MINUTE);
+    site.put(endpointSlice('team1', 'web', ['10.9.0.1']));
+    await wait(MINUTE);
+    expect([site.members('team1'), reports]).toEqual([['10.9.0.1'], [true]]);
+  });
+
+  it('that failed are no longer reported once there is no tenant to read', async () => {
+    const scene = await start({ prepare: (appliance) => appliance.inject('ltm-403', ALWAYS), settleMs: 2 * MINUTE });
+    expect(scene.reasons()).toEqual(['DeviceUnreadable']);
+    for (const name of ['shop', 'blog']) scene.remove(name);
+    await wait(3 * MINUTE);
+    expect(scene.reasons()).not.toContain('DeviceUnreadable');
   });
 
   it('find drift while posts follow each other and turn all reads away', async () => {

@@ -105,6 +105,53 @@ it('does not let failing reads override a verdict of down', async () => {
   expect(gate().status).toBe('False');
 });
 
+it('remembers that verdict while the pod waits for something else', async () => {
+  const scene = await startGated();
+  scene.appliance.unreachable.add(NEW);
+  const gate = addGatedPod(scene);
+  await wait(5000);
+  scene.appliance.inject('ltm-restarting', ALWAYS);
+  scene.appliance.inject('task-cancelled', { times: 3 });
+  scene.put(endpointSlice('shop', 'web', [PODS.shop[0], { address: NEW, ready: false, pod: 'new' }]));
+  await wait(10 * MINUTE);
+  expect(gate().status).toBe('False');
+});
+
+it("goes by the post where one pool cannot be read, while another's pod waits", async () => {
+  const scene = await startGated({ objects: [MONITORED, withPool('blog', { monitors: ['http'] })] });
+  scene.intercept(({ url }) => (url.includes('~shop~') ? { status: 200, body: '{}' } : undefined));
+  scene.appliance.unreachable.add('10.1.1.9');
+  scene.put(pod('blog', 'new', { app: 'web', address: '10.1.1.9', gate: true }));
+  scene.put(endpointSlice('blog', 'web', [{ address: '10.1.1.9', ready: false, pod: 'new' }]));
+  const gate = addGatedPod(scene);
+  await wait(MINUTE);
+  expect(gate().status).toBe('True');
+});
+
+it('does not take a reading of a drained pod for one of the pod that gets its address', async () => {
+  const scene = await startGated({ options: { readinessGate: true, drain: true } });
+  const other = { address: '10.1.0.8', ready: false, pod: 'other' };
+  for (const address of [NEW, other.address]) scene.appliance.unreachable.add(address);
+  scene.put(endpointSlice('shop', 'web', [...PODS.shop, NEW]));
+  await wait(5000);
+  scene.put(pod('shop', 'other', { app: 'web', address: other.address, gate: true }));
+  scene.put(endpointSlice('shop', 'web', [...PODS.shop, other, { address: NEW, terminating: true, serving: true }]));
+  await wait(10_500);
+  const gate = addGatedPod(scene, 'shop', [...PODS.shop, other]);
+  await wait(MINUTE);
+  expect(gate().status).toBe('False');
+});
+
+it('opens for a pod whose member is disabled by hand while it waits', async () => {
+  const scene = await startGated();
+  scene.appliance.unreachable.add(NEW);
+  const gate = addGatedPod(scene);
+  await wait(5000);
+  scene.appliance.byHand.disableMember('/shop/app/pool0', NEW);
+  await wait(8000);
+  expect(gate().status).toBe('True');
+});
+
 it.each([
   [true, 'True'],
   [false, 'False'],

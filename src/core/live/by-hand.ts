@@ -1,12 +1,13 @@
 // Members that someone has disabled or forced offline on the device. They stay so until enabled there, or their pod goes.
 import { brief } from '../../util/text.ts';
+import type { JsonObject } from '../json.ts';
 import { memberName, membersOf } from '../members.ts';
-import { markerOf, type HandState } from '../plan/marker.ts';
+import { markerOf, type HandState, type Stored } from '../plan/marker.ts';
 import { tenantProblem, type PlanInput } from '../plan/plan.ts';
 import type { Problem } from '../problem.ts';
 import { podsIn, type Rendered } from '../resolve/render.ts';
 import { poolsOf } from '../template/template.ts';
-import { adminOf, isStricter, placeOf, withAdminStates, type Deviation } from './findings.ts';
+import { adminOf, isStricter, placeOf, withAdminStates, type Deviation, type Findings } from './findings.ts';
 
 export interface Respected<R> {
   rendered: R;
@@ -25,6 +26,10 @@ export function respectHandStates<R extends Rendered>(input: PlanInput, rendered
   for (const pool of new Set([...known.keys()].map(poolAt))) {
     const pods = podsIn(rendered, pool);
     const names: string[] = [];
+    // A pod that is unready for a while leaves its pool, and must come back as it was.
+    const isListed = ([place, { pod }]: [string, HandState]): boolean =>
+      poolAt(place) === pool && pod !== undefined && pod === pods.get(addressAt(place));
+    Object.assign(byHand, Object.fromEntries([...known].filter(isListed)));
     for (const member of membersOf(pool, pools.get(pool) ?? [], rendered.body).values()) {
       const [place, pod] = [placeOf(pool, member), pods.get(member.item)];
       const hand = known.get(place);
@@ -45,14 +50,28 @@ export function poolAt(place: string): string {
   return place.slice(0, place.indexOf(' '));
 }
 
+/** Without its route domain. */
+function addressAt(place: string): string | undefined {
+  return place.split(/[ %]/)[1];
+}
+
+/** The stored tenant without the states that someone has set by hand and since taken back. */
+export function withoutLiftedStates(stored: Stored, findings: Findings | undefined): JsonObject {
+  const lifted = Object.keys(markerOf(stored)?.byHand ?? {}).flatMap((place) => {
+    const deviation = findings?.deviations[place];
+    return deviation && deviation.live !== 'missing' ? [[place, deviation] as const] : [];
+  });
+  return withAdminStates(stored.body, new Map(lifted));
+}
+
 /** What the marker records, brought up to date by the last reading. */
 function handStatesOf({ stored, live, sentStates }: PlanInput): Map<string, HandState> {
   const states = new Map(Object.entries(markerOf(stored)?.byHand ?? {}));
   for (const [place, { stored: was, live: is }] of Object.entries(live.findings?.deviations ?? {})) {
     const recorded = states.get(place);
-    // A post of ours whose outcome is unknown may have set the state.
-    if (is === 'missing' || sentStates[place] === is) continue;
     if (is === 'enabled') states.delete(place);
+    // A post of ours whose outcome is unknown may have set the state.
+    else if (is === 'missing' || sentStates[place]?.includes(is)) continue;
     else if (recorded ?? isStricter(is, was)) states.set(place, { ...recorded, state: is });
   }
   return states;

@@ -42,8 +42,8 @@ export interface PlanInput {
   unmanaged: PartitionContents | undefined;
   /** The last post may have changed the device without showing in the stored copy. */
   outcomeUnknown: boolean;
-  /** The admin states that such posts would have set, by `placeOf`. */
-  sentStates: Readonly<Record<string, AdminState>>;
+  /** The members that such posts would have added or edited, with the admin states that they gave them, by `placeOf`. */
+  sentStates: Readonly<Record<string, readonly AdminState[]>>;
   /** What the last post left for the next. */
   deferred: Deferred | undefined;
   /**

@@ -8,6 +8,8 @@ export type Deferred = 'edits' | 'additions';
 export interface Applied {
   /** The tenant with the members that the device has, as far as that is known. */
   body: JsonObject | undefined;
+  /** Whether the device may have a member that `body` lacks: a reading can be wrong, and a failed post applied. */
+  mayHave?: (member: Member) => boolean;
   /** The last post's additions may have been skipped. */
   unconfirmed: boolean;
   /** A post ended without a clear outcome, so the device may differ from `body`. */
@@ -54,8 +56,10 @@ export function nextStep(applied: Applied, goal: Goal): Step {
     return { ...step, ...amend([], kept), unconfirmed: applied.outcomeUnknown };
   }
   if (goal.newTemplate || (applied.deferred === 'edits' && !followsUp)) {
-    const unconfirmed = applied.outcomeUnknown || applied.unconfirmed;
-    return { ...step, ...amend(atRisk, lastMembers(step, atRisk)), unconfirmed, deferred: 'additions' };
+    // Leaving out a member that the device has would remove it.
+    const fresh = atRisk.filter((member) => !applied.mayHave?.(member));
+    const unconfirmed = applied.outcomeUnknown || applied.unconfirmed || fresh.length < atRisk.length;
+    return { ...step, ...amend(fresh, lastMembers(step, atRisk)), unconfirmed, deferred: 'additions' };
   }
   const unedited = change.edited.map(({ from }) => from);
   return { ...step, ...amend([], unedited), unconfirmed: applied.outcomeUnknown, deferred: 'edits' };

@@ -26,6 +26,8 @@ const PAUSE: Backoff = [250, 30_000];
 const LATE_SCRIPT: Backoff = [20_000, 120_000];
 /** Between repairs of drift that keeps returning, as when another tool fights for the tenant. */
 const REPAIR: Backoff = [5000, 3_600_000];
+/** A repair that outlasts its back-off by this much has held, and later drift starts afresh. */
+const REPAIR_HOLDS_MS = 900_000;
 /** How long a repair is reported. */
 const REPAIR_SHOWN_MS = 60_000;
 
@@ -59,8 +61,8 @@ export type TenantState = Readonly<{
   foreign: boolean;
   /** A post may have changed the device without showing in the stored copy. */
   outcomeUnknown: boolean;
-  /** The admin states that such posts would have set, by `placeOf`. */
-  sentStates: Readonly<Record<string, AdminState>>;
+  /** The members that such posts would have added or edited, with the admin states that they gave them, by `placeOf`. */
+  sentStates: Readonly<Record<string, readonly AdminState[]>>;
   /** How many posts have left. A reading that one of them overlaps says nothing. */
   posts: number;
   /** The device has not been looked at since an edit or a deletion was last sent. */
@@ -159,14 +161,18 @@ const HANDLERS: Handlers = {
 
   synced: () => ({ rejections: [] }),
 
-  sent: ({ posts, outcomeUnknown, sentStates, unseenSinceEdit }, { action }) => {
-    const set = [...action.change.added, ...action.change.edited.map(({ to }) => to)].filter(({ enabled }) => !enabled);
-    const states = Object.fromEntries(set.map((member) => [placeOf(member.pool, member), adminOf(member)]));
+  sent: ({ attempted, posts, outcomeUnknown, sentStates, unseenSinceEdit }, { action }) => {
+    const states = { ...(outcomeUnknown && sentStates) };
+    for (const member of [...action.change.added, ...action.change.edited.map(({ to }) => to)]) {
+      const place = placeOf(member.pool, member);
+      states[place] = [...new Set([...(states[place] ?? []), adminOf(member)])];
+    }
     return {
-      attempted: action.template,
+      // The deletion of a tenant whose creation was cut short has no template.
+      attempted: action.template ?? attempted,
       posts: posts + 1,
       unseenSinceEdit: action.changesTemplate || (outcomeUnknown && unseenSinceEdit),
-      sentStates: { ...(outcomeUnknown && sentStates), ...states },
+      sentStates: states,
     };
   },
 
@@ -252,9 +258,11 @@ export function repairTimes({ repair }: TenantState): { shownUntil: number; next
   return { shownUntil: repair.at + REPAIR_SHOWN_MS, nextAt: repair.at + backoffMs(repair.count, ...REPAIR, 1) };
 }
 
-function repairAfter({ repair }: TenantState, { repairs = [] }: Action, now: number): TenantState['repair'] {
-  if (repairs.length === 0) return repair;
-  const returned = repair && now - repair.at < 2 * REPAIR[1];
+/** What a post of ours with an unknown outcome has left on the device is nobody's edit. */
+function repairAfter(state: TenantState, { repairs = [] }: Action, now: number): TenantState['repair'] {
+  const { repair, outcomeUnknown } = state;
+  if (repairs.length === 0 || outcomeUnknown) return repair;
+  const returned = repair && now < repairTimes(state).nextAt + REPAIR_HOLDS_MS;
   return { drift: repairs, at: now, count: returned ? repair.count + 1 : 1 };
 }
 

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { contentDigest, digestOf } from '../digest.ts';
 import { poolAt, respectHandStates } from '../live/by-hand.ts';
-import { withAdminStates } from '../live/findings.ts';
+import { placeOf, withAdminStates } from '../live/findings.ts';
 import type { Member } from '../members.ts';
 import type { Rendered } from '../resolve/render.ts';
 import { poolsOf, wantsSave, type Template } from '../template/template.ts';
@@ -74,11 +74,15 @@ function isRepairDue({ live }: PlanInput): boolean {
 
 /** A post starts from the members that the device has. But what one reading shows is no reason for a post. */
 function appliedOf(input: PlanInput, { body: wanted }: Rendered): Applied {
-  const { stored, live, deferred } = input;
+  const { stored, live, deferred, sentStates } = input;
   const deviations = new Map(Object.entries(live.findings?.deviations ?? {}));
   const posts = stored && deviations.size > 0 && (isRepairDue(input) || stored.digest !== contentDigest(wanted));
   const body = posts ? withAdminStates(stored.body, deviations) : stored?.body;
-  return { body, unconfirmed: isUnconfirmed(input), outcomeUnknown: mayDiffer(input), deferred };
+  const mayHave = (member: Member): boolean => {
+    const place = placeOf(member.pool, member);
+    return place in sentStates || deviations.get(place)?.live === 'missing';
+  };
+  return { body, mayHave, unconfirmed: isUnconfirmed(input), outcomeUnknown: mayDiffer(input), deferred };
 }
 
 function ownMarker({ ownership, stored }: PlanInput): Marker | undefined {

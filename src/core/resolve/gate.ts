@@ -19,7 +19,7 @@ export interface GateTenant {
 export interface Membership {
   tenant: string;
   pool: string;
-  member: Pick<Member, 'node' | 'port'>;
+  member: Pick<Member, 'node' | 'port' | 'enabled'>;
 }
 
 export interface Wait {
@@ -32,8 +32,12 @@ export type Verdict = Membership[] | Wait;
 /** `since` is when the pod began to wait. */
 export type HealthQuery = Membership & { since: number };
 
-/** `up` includes a disabled member and one without a monitor. `unseen`: the device cannot be asked. */
-export type Health = { kind: 'up' | 'unseen' | 'unread' | 'missing' | 'checking' } | { kind: 'down'; reason: string };
+/**
+ * `up` includes a member that was posted as disabled, and one without a monitor. `disabled`: it was posted as enabled.
+ * `unseen`: the device cannot be asked.
+ */
+export type Health =
+  { kind: 'up' | 'unseen' | 'unread' | 'missing' | 'disabled' | 'checking' } | { kind: 'down'; reason: string };
 
 /** Returns a judge for many pods at one moment; it indexes each pool at most once. */
 export function gateJudge(tenants: GateTenant[]): (pod: Pod) => Verdict {
@@ -67,9 +71,11 @@ export function gateJudge(tenants: GateTenant[]): (pod: Pod) => Verdict {
   };
 }
 
-export function healthOf(live: LiveMember | undefined, reason = ''): Health {
+export function healthOf(posted: Membership['member'], live: LiveMember | undefined, reason = ''): Health {
   if (!live) return { kind: 'missing' };
   const { admin, monitor } = live;
+  // The reading may be of a drained pod that had the address before. A state set by hand is soon posted as such.
+  if (admin !== 'enabled' && posted.enabled) return { kind: 'disabled' };
   if (admin !== 'enabled' || monitor === 'none' || monitor === 'up') return { kind: 'up' };
   return monitor === 'down' ? { kind: 'down', reason } : { kind: monitor === 'checking' ? 'checking' : 'unseen' };
 }
@@ -90,6 +96,7 @@ function describeHealth(health: Health, where: string): string {
     return `the monitor of ${where}, which has marked the pod down${health.reason && ` (${health.reason})`}`;
   }
   if (health.kind === 'checking') return `the first verdict of the monitor of ${where}`;
+  if (health.kind === 'disabled') return `its member, which the device has disabled, in ${where}`;
   return health.kind === 'missing' ? `its member, which the device lacks, in ${where}` : `a reading of ${where}`;
 }
 

@@ -86,7 +86,7 @@ export class Controller implements GateView {
     });
     this.#health = new HealthPoller(device, access, {
       onReading: onPlanned,
-      onMissing: (tenant) => this.liveReader.request(tenant, LOOK_MS),
+      onDeviation: (tenant) => this.liveReader.request(tenant, LOOK_MS),
     });
     this.details = new Details(device, reconciler);
     context.leadership.onChange(wake);
@@ -192,7 +192,7 @@ export class Controller implements GateView {
     const readVersion = async (): Promise<{ version: string | undefined }> => ({
       version: await balancer.device.storedVersion(),
     });
-    const known = regardless ? undefined : await within(LOOK_MS, this.#access.read('version', readVersion));
+    const known = regardless ? undefined : await within(LOOK_MS, this.#access.read({ kind: 'version' }, readVersion));
     if (known && last && known.version === last.version && readAt - last.readAt < READ_REGARDLESS_MS) {
       this.#stored = last;
       return false;

@@ -8,14 +8,22 @@ import type { ReadAccess } from './read-access.ts';
 const POLL_MS = 1000;
 const CALLS_PER_SECOND = 10;
 /** The gate asks every second while a pod waits, so a pool that it has not asked for this long has none. */
-const FORGET_AFTER_MS = 3000;
+const IDLE_AFTER_MS = 3000;
+/** The gate does not ask while a pod waits for a post, and a verdict of down must outlast that. */
+const REMEMBER_DOWN_MS = 3_600_000;
+
+interface Reading {
+  at: number;
+  members: Map<string, LiveMember>;
+  reasons: Map<string, string>;
+}
 
 interface Polled {
   tenant: string;
   pool: string;
   askedAt: number;
   triedAt: number;
-  reading?: { at: number; members: Map<string, LiveMember>; reasons: Map<string, string> };
+  reading: Reading | undefined;
 }
 
 const keyOf = ({ node = '', port }: Pick<LiveMember, 'node' | 'port'>): string => `${canonicalNode(node)} ${port}`;
@@ -23,14 +31,16 @@ const keyOf = ({ node = '', port }: Pick<LiveMember, 'node' | 'port'>): string =
 export class HealthPoller {
   readonly #device: DeviceReader;
   readonly #access: ReadAccess;
-  readonly #hooks: { onReading: () => void; onMissing: (tenant: string) => void };
+  readonly #hooks: { onReading: () => void; onDeviation: (tenant: string) => void };
   readonly #pools = new Map<string, Polled>();
+  /** Of pools that are no longer polled, what the last reading said of the members that were down. */
+  readonly #lastDown = new Map<string, Reading>();
   readonly #wakeUp = new Signal();
 
   constructor(
     device: DeviceReader,
     access: ReadAccess,
-    hooks: { onReading: () => void; onMissing: (tenant: string) => void },
+    hooks: { onReading: () => void; onDeviation: (tenant: string) => void },
   ) {
     this.#device = device;
     this.#access = access;
@@ -44,17 +54,19 @@ export class HealthPoller {
     const reading = polled.reading && polled.reading.at >= since ? polled.reading : undefined;
     const key = keyOf(member);
     const health = reading
-      ? healthOf(reading.members.get(key), reading.reasons.get(key))
+      ? healthOf(member, reading.members.get(key), reading.reasons.get(key))
       : ({ kind: 'unread' } as const);
-    if (health.kind !== 'down' && this.#access.isBlind('members')) return { kind: 'unseen' };
-    if (health.kind === 'missing') this.#hooks.onMissing(tenant);
+    if (health.kind !== 'down' && this.#access.isBlind({ kind: 'members', subject: `${tenant}/${pool}` })) {
+      return { kind: 'unseen' };
+    }
+    if (health.kind === 'missing' || health.kind === 'disabled') this.#hooks.onDeviation(tenant);
     return health;
   }
 
   async run(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       const now = performance.now();
-      for (const [key, { askedAt }] of this.#pools) if (now - askedAt > FORGET_AFTER_MS) this.#pools.delete(key);
+      this.#forgetIdle(now);
       const next = this.#longestUnread()[0];
       const waitMs = next ? next.triedAt + POLL_MS - now : Infinity;
       if (!next || waitMs > 0) await this.#wakeUp.wait(signal, waitMs);
@@ -72,9 +84,27 @@ export class HealthPoller {
     );
   }
 
+  #forgetIdle(now: number): void {
+    for (const [key, { askedAt, reading }] of this.#pools) {
+      if (now - askedAt <= IDLE_AFTER_MS) continue;
+      this.#pools.delete(key);
+      const down = [...(reading?.members ?? [])].filter(([, { monitor }]) => monitor === 'down');
+      if (reading && down.length > 0) this.#lastDown.set(key, { ...reading, members: new Map(down) });
+    }
+    for (const [key, { at }] of this.#lastDown) if (now - at > REMEMBER_DOWN_MS) this.#lastDown.delete(key);
+    this.#access.retain('members', (key) => this.#pools.has(key));
+  }
+
   #poll(tenant: string, pool: string): Polled {
     const key = `${tenant}/${pool}`;
-    const polled = this.#pools.get(key) ?? { tenant, pool, askedAt: 0, triedAt: -Infinity };
+    const polled = this.#pools.get(key) ?? {
+      tenant,
+      pool,
+      askedAt: 0,
+      triedAt: -Infinity,
+      reading: this.#lastDown.get(key),
+    };
+    this.#lastDown.delete(key);
     if (!this.#pools.has(key)) this.#wakeUp.notify();
     polled.askedAt = performance.now();
     this.#pools.set(key, polled);
@@ -89,11 +119,16 @@ export class HealthPoller {
   async #read(polled: Polled): Promise<number> {
     const { tenant, pool } = polled;
     const at = (polled.triedAt = performance.now());
-    const found = await this.#access.read('members', async () => (await this.#device.members(tenant, pool)) ?? []);
+    const found = await this.#access.read(
+      { kind: 'members', subject: `${tenant}/${pool}` },
+      async () => (await this.#device.members(tenant, pool)) ?? [],
+    );
     const down = (found ?? []).filter(({ monitor }) => monitor === 'down');
     const known = polled.reading?.reasons ?? new Map<string, string>();
     const asks = down.some((member) => !known.has(keyOf(member)));
-    const details = asks ? await this.#access.read('statistics', () => this.#device.memberDetails(tenant, pool)) : [];
+    const details = asks
+      ? await this.#access.read({ kind: 'statistics' }, () => this.#device.memberDetails(tenant, pool))
+      : [];
     const reasonOf = (member: LiveMember): string =>
       known.get(keyOf(member)) ??
       details?.find(({ path, port }) => path === member.path && port === member.port)?.reason ??

@@ -1,5 +1,7 @@
 // Reads the live pools and virtual servers of our tenants: in a slow sweep, and just before each is posted.
+import { setMaxListeners } from 'node:events';
 import { servicesOf } from '../../core/live/findings.ts';
+import { markerOf, type Stored } from '../../core/plan/marker.ts';
 import { poolsOf } from '../../core/template/template.ts';
 import { Signal, sleep, within } from '../../util/time.ts';
 import type { DeviceReader } from '../ports.ts';
@@ -25,6 +27,9 @@ export interface LiveReaderContext {
   /** The term in which the appliance is being led. Undefined on a standby, and while it is down. */
   term: () => number | undefined;
 }
+
+const hasPools = (stored: Stored | undefined): stored is Stored => poolsOf(stored?.body).size > 0;
+const hasServices = (stored: Stored | undefined): stored is Stored => servicesOf(stored?.body ?? {}).length > 0;
 
 export class LiveReader {
   readonly #context: LiveReaderContext;
@@ -80,6 +85,7 @@ export class LiveReader {
     const { live, states } = reconciler.knowledge;
     const surprising = new Set<string>();
     const giveUp = new AbortController();
+    setMaxListeners(0, giveUp.signal);
     const reads = tenants.map(async (tenant) => {
       // A tenant whose plan has just been corrected by a reading does not need another.
       if (
@@ -89,7 +95,8 @@ export class LiveReader {
         return;
       }
       const { outcomeUnknown } = states.get(tenant);
-      if (await this.#readPools(tenant, { signal: giveUp.signal, beforePost: true })) surprising.add(tenant);
+      const read = await this.#readPools(tenant, { signal: giveUp.signal, beforePost: true });
+      if (read === 'surprising') surprising.add(tenant);
       if (outcomeUnknown) await this.#readVirtuals(tenant, true);
     });
     const starved = access.failure('pools')?.fault.kind === 'busy' ? this.#next() : undefined;
@@ -109,17 +116,27 @@ export class LiveReader {
 
   /** Returns when the next is due. */
   #startSweep(): number {
-    const { reconciler, intervalMs } = this.#context;
+    const { reconciler, access, intervalMs } = this.#context;
+    const { observed, states } = reconciler.knowledge;
     const term = this.#context.term();
-    if (term === undefined || !reconciler.knowsAllTenants()) {
+    if (term === undefined) {
       this.#sweep = undefined;
       this.#due.clear();
       this.#urgent.clear();
       return Infinity;
     }
     if (this.#sweep?.term !== term || performance.now() >= this.#sweep.at + intervalMs) {
+      if (!reconciler.knowsAllTenants()) {
+        this.#sweep = undefined;
+        return Infinity;
+      }
       this.#sweep = { term, at: performance.now() };
-      for (const [tenant, { accepted }] of reconciler.knowledge.states.entries()) if (accepted) this.#due.add(tenant);
+      // A new leader has forgotten which templates were accepted, until it has planned its tenants again.
+      for (const { tenant } of reconciler.all()) {
+        if (states.get(tenant).accepted ?? markerOf(observed.get(tenant))) this.#due.add(tenant);
+      }
+      access.retain('pools', (tenant) => this.#due.has(tenant) && hasPools(observed.get(tenant)));
+      access.retain('virtuals', (tenant) => this.#due.has(tenant) && hasServices(observed.get(tenant)));
     }
     return this.#sweep.at + intervalMs;
   }
@@ -143,8 +160,8 @@ export class LiveReader {
     const { access, reconciler } = this.#context;
     const { live } = reconciler.knowledge;
     const isCurrent = this.#currency(tenant, false);
-    await this.#readPools(tenant, { signal, beforePost: false });
-    this.#noteLook(tenant, isCurrent() && !signal.aborted);
+    const read = await this.#readPools(tenant, { signal, beforePost: false });
+    this.#noteLook(tenant, read !== 'failed' && isCurrent());
     if (access.failure('pools')?.fault.kind === 'busy') {
       this.#due.add(tenant);
       this.#calls = CALLS_PER_SECOND;
@@ -158,26 +175,32 @@ export class LiveReader {
   async #readPools(
     tenant: string,
     { signal, beforePost }: { signal: AbortSignal; beforePost: boolean },
-  ): Promise<boolean> {
+  ): Promise<'expected' | 'surprising' | 'failed'> {
     const { device, access, reconciler } = this.#context;
     const { observed, live } = reconciler.knowledge;
     const stored = observed.get(tenant);
-    if (!stored || poolsOf(stored.body).size === 0) return false;
+    if (!hasPools(stored)) return 'expected';
     const isCurrent = this.#currency(tenant, beforePost);
-    const pools = await access.read('pools', () => this.#count(device.pools(tenant, signal), beforePost), signal);
-    if (!pools || signal.aborted || !isCurrent()) return false;
+    const pools = await access.read(
+      { kind: 'pools', subject: tenant },
+      () => this.#count(device.pools(tenant, signal), beforePost),
+      signal,
+    );
+    if (!pools || signal.aborted || !isCurrent()) return 'failed';
     const surprising = live.sawPools(tenant, stored, pools);
     this.#followUp(tenant);
-    return surprising;
+    return surprising ? 'surprising' : 'expected';
   }
 
   async #readVirtuals(tenant: string, beforePost: boolean): Promise<void> {
     const { device, access, reconciler } = this.#context;
     const { observed, live } = reconciler.knowledge;
     const stored = observed.get(tenant);
-    if (!stored || servicesOf(stored.body).length === 0) return;
+    if (!hasServices(stored)) return;
     const isCurrent = this.#currency(tenant, beforePost);
-    const virtuals = await access.read('virtuals', () => this.#count(device.virtuals(tenant), beforePost));
+    const virtuals = await access.read({ kind: 'virtuals', subject: tenant }, () =>
+      this.#count(device.virtuals(tenant), beforePost),
+    );
     if (!virtuals || !isCurrent()) return;
     live.sawVirtuals(tenant, stored, virtuals);
     this.#followUp(tenant);
@@ -185,7 +208,9 @@ export class LiveReader {
 
   async #readReason(tenant: string, pool: string): Promise<void> {
     const { device, access, reconciler } = this.#context;
-    const details = await access.read('statistics', () => this.#count(device.memberDetails(tenant, pool), false));
+    const details = await access.read({ kind: 'statistics' }, () =>
+      this.#count(device.memberDetails(tenant, pool), false),
+    );
     reconciler.knowledge.live.sawReason(
       tenant,
       pool,
@@ -200,7 +225,7 @@ export class LiveReader {
     const { states } = reconciler.knowledge;
     const { outcomeUnknown, unseenSinceEdit } = states.get(tenant);
     if (!outcomeUnknown || !unseenSinceEdit) return;
-    if (access.failure('pools') ? access.isBlind('pools') : completed) {
+    if (completed || access.isBlind({ kind: 'pools', subject: tenant })) {
       states.dispatch(tenant, { kind: 'looked' });
       reconciler.enqueue(tenant);
     } else this.request(tenant, CONFIRM_AFTER_MS);

@@ -1,9 +1,10 @@
 // Whether one appliance's live state can be read. A read that fails means unknown, and the agent works without it.
+import { backoffMs } from '../../util/time.ts';
 import { ApplianceFault } from '../ports.ts';
 import type { ProblemBoard } from '../problems.ts';
 
-/** A role can be granted, and a release upgraded, while the agent runs. */
-const FORBIDDEN_RETRY_MS = 300_000;
+/** A restart can look like a refusal. And a role can be granted, or a release upgraded, while the agent runs. */
+const FORBIDDEN_RETRY_MS = [2000, 300_000] as const;
 /** One failure is a passing moment, and not worth a word. */
 const QUIET_FAILURES = 1;
 
@@ -11,6 +12,12 @@ const QUIET_FAILURES = 1;
 const BLIND_AFTER_MS = { failing: 10_000, busy: 60_000 };
 
 export type ReadKind = 'pools' | 'virtuals' | 'members' | 'statistics' | 'version';
+
+/** `subject` is the tenant or pool that is read. */
+export interface Read {
+  kind: ReadKind;
+  subject?: string;
+}
 
 interface Failure {
   fault: ApplianceFault;
@@ -25,6 +32,8 @@ export class ReadAccess {
   readonly #appliance: string;
   readonly #problems: ProblemBoard;
   readonly #failures = new Map<ReadKind, Failure>();
+  /** The reads of one tenant or pool can keep failing while all others work, as when it is too large. */
+  readonly #bySubject = new Map<ReadKind, Map<string, Failure>>();
   #reported = false;
 
   constructor(appliance: string, problems: ProblemBoard) {
@@ -37,7 +46,10 @@ export class ReadAccess {
     return this.#failures.get(kind);
   }
 
-  isBlind(kind: ReadKind): boolean {
+  /** Whether whoever waits for this read should do without it. */
+  isBlind({ kind, subject = '' }: Read): boolean {
+    const own = this.#subjects(kind).get(subject);
+    if (own && own.at - own.since >= BLIND_AFTER_MS.failing) return true;
     const failure = this.#failures.get(kind);
     if (!failure) return false;
     const { fault, since, at } = failure;
@@ -49,43 +61,77 @@ export class ReadAccess {
   }
 
   /** Undefined if the read fails or is known to be forbidden. One that `giveUp` ends counts as no failure. */
-  async read<T>(kind: ReadKind, call: () => Promise<T>, giveUp?: AbortSignal): Promise<T | undefined> {
+  async read<T>({ kind, subject = '' }: Read, call: () => Promise<T>, giveUp?: AbortSignal): Promise<T | undefined> {
     const askedAt = performance.now();
     const earlier = this.#failures.get(kind);
-    if (earlier?.fault.kind === 'forbidden' && askedAt < earlier.at + FORBIDDEN_RETRY_MS) return undefined;
+    if (
+      earlier?.fault.kind === 'forbidden' &&
+      askedAt < earlier.at + backoffMs(earlier.count, ...FORBIDDEN_RETRY_MS, 1)
+    ) {
+      return undefined;
+    }
+    const subjects = this.#subjects(kind);
     try {
       const value = await call();
-      if (this.#failures.delete(kind)) this.#report();
+      this.#failures.delete(kind);
+      subjects.delete(subject);
       return value;
     } catch (fault) {
       if (!(fault instanceof ApplianceFault)) throw fault;
       if (giveUp?.aborted) return undefined;
-      const last = this.#failures.get(kind);
-      const count = last?.count ?? 0;
+      const after = (last: Failure | undefined, since = askedAt): Failure => {
+        return { fault, since, at: performance.now(), count: (last?.count ?? 0) + Number(fault.kind !== 'busy') };
+      };
+      const [last, own] = [this.#failures.get(kind), subjects.get(subject)];
       // A failure of long ago says nothing of the time in between.
-      const since = last && askedAt - last.at < BLIND_AFTER_MS.failing ? last.since : askedAt;
-      this.#failures.set(kind, { fault, since, at: performance.now(), count: count + Number(fault.kind !== 'busy') });
-      this.#report();
+      this.#failures.set(kind, after(last, last && askedAt - last.at < BLIND_AFTER_MS.failing ? last.since : askedAt));
+      if (fault.kind !== 'busy') subjects.set(subject, after(own, own?.since));
       return undefined;
+    } finally {
+      this.#report();
     }
+  }
+
+  /** Forgets the failures of subjects that are no longer read. */
+  retain(kind: ReadKind, isRead: (subject: string) => boolean): void {
+    const subjects = this.#subjects(kind);
+    for (const subject of subjects.keys()) if (!isRead(subject)) subjects.delete(subject);
+    this.#report();
   }
 
   /** The appliance as a whole is down, which is reported by itself. */
   reset(): void {
-    for (const [kind, { fault }] of this.#failures) if (fault.kind !== 'forbidden') this.#failures.delete(kind);
+    for (const failures of [this.#failures, ...this.#bySubject.values()] as Map<string, Failure>[]) {
+      for (const [key, { fault }] of failures) if (fault.kind !== 'forbidden') failures.delete(key);
+    }
     this.#report();
   }
 
-  /** Only the sweep's reads are made often enough to tell when they work again. The first cause stands until then. */
+  #subjects(kind: ReadKind): Map<string, Failure> {
+    const subjects = this.#bySubject.get(kind) ?? new Map<string, Failure>();
+    this.#bySubject.set(kind, subjects);
+    return subjects;
+  }
+
+  /**
+   * Only the sweep's reads are made often enough to tell when they work again. The first cause stands until every tenant
+   * whose read failed has been read.
+   */
   #report(): void {
-    const lasting = [this.#failures.get('pools'), this.#failures.get('virtuals')].find(
-      (failure) => failure && (failure.fault.kind === 'forbidden' || failure.count > QUIET_FAILURES),
-    );
-    if (this.#reported === Boolean(lasting)) return;
-    this.#reported = Boolean(lasting);
+    const failing = [this.#subjects('pools'), this.#subjects('virtuals')].filter(({ size }) => size > 0);
+    if (this.#reported) {
+      this.#reported = failing.length > 0;
+      if (!this.#reported) this.#problems.set(this, []);
+      return;
+    }
+    const lasting = failing
+      .flatMap((subjects) => [...subjects.values()])
+      .find(({ fault, count }) => fault.kind === 'forbidden' || count > QUIET_FAILURES);
+    if (!lasting) return;
+    this.#reported = true;
     const message =
-      `${lasting?.fault.message ?? ''}; syncing goes on, but edits by hand and monitors' verdicts are not seen; ` +
+      `${lasting.fault.message}; syncing goes on, but edits by hand and monitors' verdicts are not seen; ` +
       'run "hubsync check"';
-    this.#problems.set(this, lasting ? [{ reason: 'DeviceUnreadable', appliance: this.#appliance, message }] : []);
+    this.#problems.set(this, [{ reason: 'DeviceUnreadable', appliance: this.#appliance, message }]);
   }
 }

@@ -1,4 +1,5 @@
 // Renders a template for one appliance, in the light of what that appliance has.
+import { withoutLiftedStates } from '../../core/live/by-hand.ts';
 import { membersOf } from '../../core/members.ts';
 import { markerOf, type MemberFlags } from '../../core/plan/marker.ts';
 import type { Ownership, PlanInput } from '../../core/plan/plan.ts';
@@ -25,10 +26,11 @@ export function renderOn(
   { superseded, flags, ownership }: { superseded: boolean; flags: MemberFlags; ownership: Ownership },
   sources: Knowledge & { options: MemberOptions; reporter: Reporter },
 ): ReturnType<PlanInput['render']> {
-  const { nodes, observed, options, reporter } = sources;
+  const { nodes, observed, live, options, reporter } = sources;
   const { tenant, source } = template;
   const ours = ownership === 'us';
-  const body = ours ? observed.get(tenant)?.body : undefined;
+  const stored = ours ? observed.get(tenant) : undefined;
+  const body = stored && withoutLiftedStates(stored, live.findings(tenant));
   let kept: Set<string> | undefined;
   let pools: Pools | undefined;
   const context = {

@@ -10,22 +10,28 @@ const MINUTE = 60_000;
 const SETTLE_MS = 15 * MINUTE;
 /** A refused edit is retried at least every five minutes, and a rename in Common may need two such turns. */
 const RENAME_MS = 11 * MINUTE;
+/** A sweep, a repair, and the minute for which that is reported. */
+const REPAIR_MS = 2.5 * MINUTE;
 
 /** Apart from those whose address is still that of a frozen tenant from another cluster. */
-function expectMembers({ world }, device, tenant) {
+function expectMembers({ world, devices, hands }, device, tenant) {
   const { name, appliance } = device;
   const frozen = TENANTS.filter((each) => device.isInherited(each, world.backends.cluster));
   const taken = frozen.flatMap((each) => POOLS.flatMap((pool) => appliance.members(poolPath(each, pool))));
   const isFree = (member) => !taken.some(({ address }) => member.startsWith(`${address} `));
   for (const pool of POOLS) {
-    const members = appliance.members(poolPath(tenant, pool)).map((each) => `${each.address} ${each.adminState}`);
-    expect(members.sort(), `${tenant}/${pool} on ${name}`).toEqual(world.members(tenant, pool).filter(isFree));
+    const path = poolPath(tenant, pool);
+    const members = appliance.members(path).map((each) => `${each.address} ${each.adminState}`);
+    const wanted = world.members(tenant, pool, (address) => hands[devices.indexOf(device)].stateOf(path, address));
+    expect(members.sort(), `${tenant}/${pool} on ${name}`).toEqual(wanted.filter(isFree));
   }
   const nodes = appliance.members(poolPath(tenant, EDGE)).map(({ address }) => address);
   expect(nodes, `${tenant}/${EDGE} on ${name}`).toEqual(ON_NODES.includes(tenant) ? NODES : []);
 }
 
-function expectTemplate({ name, appliance }, tenant, { version, uses }) {
+function expectTemplate(device, tenant, { version, uses }) {
+  const { name, appliance } = device;
+  expect(device.hasFront(tenant), `the virtual server of ${tenant} on ${name}`).toBe(true);
   const { front, sorry } = appliance.stored(tenant).app;
   const ratios = new Set(appliance.members(poolPath(tenant, 'web')).map(({ ratio }) => ratio));
   expect([front, sorry?.pool.use, ratios], `${tenant} on ${name}`).toEqual([
@@ -35,14 +41,19 @@ function expectTemplate({ name, appliance }, tenant, { version, uses }) {
   ]);
 }
 
-/** Every tenant follows its pods, whatever state its ConfigMap is in, unless it is yet to be adopted from another cluster. */
+/**
+ * Every tenant follows its pods, whatever state its ConfigMap is in, unless it is yet to be adopted from another
+ * cluster. Drift is repaired unless the tenant is held.
+ */
 async function expectPodsFollowed(run) {
   run.calm();
   await run.take({ type: 'heal', thenMs: SETTLE_MS });
-  for (const device of run.devices) {
+  for (const [index, device] of run.devices.entries()) {
+    const { tenants } = run.agents.status().appliances[index];
+    const isHeld = (name) => tenants.some(({ tenant, state }) => tenant === name && state === 'held');
     const stored = device.appliance.storedTenants().filter((tenant) => TENANTS.includes(tenant));
     const ours = stored.filter((tenant) => !device.isInherited(tenant, run.world.backends.cluster));
-    for (const tenant of ours) expectMembers(run, device, tenant);
+    for (const tenant of ours) if (!device.drifted.has(tenant) || !isHeld(tenant)) expectMembers(run, device, tenant);
   }
 }
 
@@ -61,6 +72,8 @@ async function expectTemplatesDeployed(run) {
     await run.advance(MINUTE);
   }
   const shared = world.sharedPool ? [`/Common/Shared/${world.sharedPool}`] : [];
+  for (const hands of run.hands) hands.enableAll();
+  if (devices.some(({ drifted }) => drifted.size > 0)) await run.advance(REPAIR_MS);
   if (world.renames > 0) await run.advance(RENAME_MS);
   for (const device of devices) {
     const { name, appliance } = device;

@@ -6,8 +6,9 @@ import { fakeTimeAndChance } from '../rig.ts';
 import { Agents } from './agents.ts';
 import { Device } from './device.ts';
 import { seedForeigners } from './foreigners.ts';
+import { Hands } from './hands.ts';
 import { guardGate, LIMITS, Safety } from './safety.ts';
-import { TROUBLES } from './steps.ts';
+import { TROUBLES, UNSTORED } from './steps.ts';
 import { CONFIG_MAPS, POOLS, TENANTS, World } from './world.ts';
 
 /** The second appliance of a pair is slower, so that the two often differ. */
@@ -33,6 +34,7 @@ class Run {
   api = new MemoryApi();
   world = new World(this.api.store);
   devices;
+  hands;
   agents;
   #gate;
   #options;
@@ -40,15 +42,16 @@ class Run {
   #wrongFlags;
   #safeties;
   #violations = [];
-  /** A cancelled task changes the device but not the stored copy, so only the process that posted it can repair it. */
-  #cancellations = false;
+  /** Whether any fault of `UNSTORED` has been injected. */
+  #unstored = false;
 
   constructor({ costs, appliances, agents, gate }) {
     this.#gate = gate;
     this.#options = { ...LIMITS, drain: true, readinessGate: gate };
     const costsOf = (index) => ({ ...costs, requestMs: (costs.requestMs ?? 0) + index * PEER_LAG_MS });
     this.devices = range(appliances).map((index) => new Device(`appliance ${index}`, costsOf(index)));
-    this.#safeties = this.devices.map((device) => new Safety(this.world, device, this.violate));
+    this.hands = this.devices.map((device) => new Hands(this.world, device, this.violate));
+    this.#safeties = this.devices.map((device, at) => new Safety(this.world, device, this.hands[at], this.violate));
     const settings = {
       api: this.api,
       appliances: this.devices.map(({ appliance }) => appliance),
@@ -77,7 +80,7 @@ class Run {
 
   async take(step) {
     const index = step.on % this.devices.length;
-    this.#actions[step.type](step, this.devices[index], this.#safeties[index]);
+    this.#actions[step.type](step, this.devices[index], this.#safeties[index], this.hands[index]);
     await this.advance(step.thenMs);
   }
 
@@ -85,6 +88,11 @@ class Run {
   calm() {
     this.world.backends.calm();
     if (this.#wrongFlags) this.#actions.reflag({});
+  }
+
+  /** Whether the leader knows something of a post that no successor could read from a device. */
+  #isIrreplaceable() {
+    return this.#unstored && this.devices.some((device) => device.appliance.busy || device.hidesPost());
   }
 
   #actions = {
@@ -97,13 +105,13 @@ class Run {
     silence: () => this.world.backends.silence(),
     recover: () => this.world.backends.recover(),
     reflag: ({ flags }) => {
-      if (this.#cancellations) return;
+      if (this.#unstored) return;
       this.#wrongFlags = flags;
       this.world.backends.eventful = true;
       this.agents.restartAll({ ...this.#options, ...flags });
     },
     rebuild: (step) => {
-      if (this.#cancellations) return;
+      if (this.#isIrreplaceable()) return;
       this.agents.crash();
       this.world.backends.rebuild(step);
       this.agents.restartAll();
@@ -122,9 +130,13 @@ class Run {
       for (const name of CONFIG_MAPS) this.world.edit(name, undefined);
       for (const safety of this.#safeties) safety.pruned(declared);
     },
-    applianceFault: ({ name, times }, { appliance }) => {
-      if (name === 'task-cancelled' && this.#wrongFlags) return;
-      this.#cancellations ||= name === 'task-cancelled';
+    applianceFault: ({ name, times }, { appliance, drifted }) => {
+      if (UNSTORED.includes(name)) {
+        // Wrong flags end with a restart, which cannot be left out.
+        if (this.#wrongFlags) return;
+        this.#unstored = true;
+        for (const tenant of TENANTS) drifted.add(tenant);
+      }
       appliance.inject(name === 'task-cancelled' ? { name, applied: 1 } : name, { times });
     },
     outage: (_, { appliance }) => appliance.inject('down', { times: Infinity }),
@@ -139,9 +151,11 @@ class Run {
       else this.api.fault = (namespace, request) => (strikes(namespace) && !spares(request) ? status : undefined);
       this.api.cutWatches();
     },
-    restart: () => this.#cancellations || this.agents.restart(),
-    handOver: ({ gapMs }) => this.#cancellations || this.agents.handOver(gapMs),
-    accident: ({ kind }, device, safety) => {
+    restart: () => this.#isIrreplaceable() || this.agents.restart(),
+    handOver: ({ gapMs }) => this.#isIrreplaceable() || this.agents.handOver(gapMs),
+    byHand: (step, _device, _safety, hands) => hands.edit(step),
+    accident: ({ kind }, device, safety, hands) => {
+      if (kind !== 'expireTokens') hands.reverted();
       device.tamper(ACCIDENTS[kind]);
       if (kind === 'reboot' || kind === 'wipe') safety.reverted();
     },

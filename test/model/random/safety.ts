@@ -15,6 +15,7 @@ const PREAMBLE_MS = 2000;
 export class Safety {
   #world;
   #device;
+  #hands;
   #violate;
   /** Pool path to the addresses that it has enabled. */
   #enabled = new Map();
@@ -25,13 +26,14 @@ export class Safety {
   /** A write is judged by what was true when it began: nobody can call it back. */
   #write = { beganAt: 0, deletable: [] };
 
-  constructor(world, device, violate) {
+  constructor(world, device, hands, violate) {
+    this.#hands = hands;
     this.#world = world;
     this.#device = device;
     this.#violate = (message) => violate(`${device.name}: ${message}`);
-    device.onWriteBegun = () => {
+    device.onWriteBegun(() => {
       this.#write = { beganAt: performance.now(), deletable: TENANTS.filter((tenant) => this.#mayDelete(tenant)) };
-    };
+    });
     device.appliance.onApply((tenant) => this.#applied(tenant));
   }
 
@@ -68,9 +70,11 @@ export class Safety {
     return this.#enabled.get(poolPath(tenant, pool))?.includes(address) ?? false;
   }
 
-  /** Whether the device has the pod enabled, or had until someone else removed it. */
+  /** Whether the device has the pod enabled, or would have but for someone else. */
   took({ tenant, pool, address }) {
-    return this.#has({ tenant, pool, address }) || this.#stolen.has(`${poolPath(tenant, pool)} ${address}`);
+    const path = poolPath(tenant, pool);
+    const byHand = this.#stolen.has(`${path} ${address}`) || this.#hands.stateOf(path, address) !== undefined;
+    return byHand || this.#hands.postedBlindly.has(tenant) || this.#has({ tenant, pool, address });
   }
 
   #isInherited(tenant) {
@@ -115,7 +119,8 @@ export class Safety {
     // A pod that never got past its gate before its node went silent has no claim to its place.
     const serves = (pod) => pod.state === 'ready' || (pod.state === 'gated' && !this.#world.backends.isSilent(pod));
     const isLive = (pod) => serves(pod) && pod.since < this.#write.beganAt - LAG_MS;
-    return this.#world.podsIn(tenant, pool).filter((pod) => gone.includes(pod.address) && isLive(pod));
+    const isLost = ({ address }) => gone.includes(address) && !this.#hands.stateOf(path, address);
+    return this.#world.podsIn(tenant, pool).filter((pod) => isLost(pod) && isLive(pod));
   }
 }
 

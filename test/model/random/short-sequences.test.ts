@@ -61,6 +61,15 @@ it.each([
       { type: 'restart', thenMs: 70_000 },
     ],
   ],
+  [
+    'an edit that follows a late script keeps the member that the script added',
+    {},
+    [
+      { type: 'applianceFault', on: 0, name: 'script-late', times: 1, thenMs: 0 },
+      { type: 'place', address: '10.1.0.2', pod: { tenant: 't4', pool: 'api', state: 'ready' }, thenMs: 4000 },
+      { type: 'edit', name: 'c', content: { tenants: ['t4'], version: 1 }, thenMs: 70_000 },
+    ],
+  ],
 ])('%s', (_, setup, steps) =>
   withRun({ ...SETUP, ...setup }, async (run) => {
     for (const step of steps) await run.take(step);

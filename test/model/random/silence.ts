@@ -1,4 +1,5 @@
 // For how long one appliance has owed one agent an answer, judged from the requests and replies between them.
+import { isLiveRead } from './device.ts';
 import { TENANTS } from './world.ts';
 
 /** An agent may act on a silence in the moment in which it ends. */
@@ -15,8 +16,11 @@ function hasResult(request, { status, body }) {
   return isPoll(request) && status === 200 && [200, 422].includes(JSON.parse(body).results[0].code);
 }
 
-/** The device answers these whatever state AS3 is in. */
-const isLiveRead = ({ path }) => /\/ltm\/(pool|virtual)/.test(path);
+/** AS3 has stopped waiting for the tenant's script, so nobody knows yet what became of it. */
+function isLate({ body }, tenant) {
+  if (!body.includes('taking longer')) return false;
+  return JSON.parse(body).results.some((each) => each.tenant === tenant && each.response?.includes('taking longer'));
+}
 
 export class Silence {
   #appliance;
@@ -46,7 +50,7 @@ export class Silence {
 
   answered(request, reply) {
     if (isLiveRead(request)) return;
-    if (hasResult(request, reply)) this.#end([ANYTHING, ...this.#posted]);
+    if (hasResult(request, reply)) this.#end([ANYTHING, ...this.#posted.filter((each) => !isLate(reply, each))]);
     else if (reply.status < 300 && !isPost(request) && !isPoll(request) && this.#works()) {
       this.#end([ANYTHING]);
     }
@@ -54,7 +58,7 @@ export class Silence {
 
   /** An appliance that takes no posts is not back merely because it can be read. */
   #works() {
-    return this.#appliance.pendingFaults().every(({ tenant }) => tenant !== undefined);
+    return this.#appliance.pendingFaults().every(({ name, tenant }) => tenant !== undefined || name.startsWith('ltm-'));
   }
 
   #spellsOf(keys) {

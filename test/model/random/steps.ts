@@ -3,10 +3,16 @@ import fc from 'fast-check';
 import { FAULT_NAMES } from '../../../src/sim/appliance.ts';
 import { EDGE, GAPS, TYPOS } from './backends.ts';
 import { FOREIGN } from './foreigners.ts';
+import { HAND_EDITS } from './hands.ts';
 import { CONFIG_MAPS, POOLS, TENANTS } from './world.ts';
 
-/** Faults that need more than a name, that only the device's own API meets, or that break AS3's contract. */
-const UNMODELLED = /^(tenant-slow|script-late|ltm-.*|constants-dropped|lock-key-ignored|tenant-rewritten)$/;
+/** Faults that need more than a name, that only direct writes meet, or that break AS3's contract. */
+const UNMODELLED = /^(tenant-slow|ltm-ignored|constants-dropped|lock-key-ignored|tenant-rewritten)$/;
+
+const FAULTS = FAULT_NAMES.filter((name) => !UNMODELLED.test(name));
+const meetsReads = (name) => name.startsWith('ltm-');
+/** Faults that change the device but not the stored copy. */
+export const UNSTORED = ['task-cancelled', 'script-late'];
 
 /** Few, so that pods often reuse an address that another tenant still has. */
 const ADDRESSES = ['10.1.0.1', '10.1.0.2', '10.1.0.3', '10.1.0.4', '10.1.0.5', '10.1.0.6'];
@@ -70,11 +76,10 @@ export const anySteps = stepsOf(
   step(3, 'share', { name: oneOf(['red', 'blue']), withUsers: oneOf([true, true, false]) }),
   step(1, 'unshare'),
   step(2, 'prune'),
-  step(5, 'applianceFault', {
-    on,
-    name: oneOf(FAULT_NAMES.filter((name) => !UNMODELLED.test(name))),
-    times: oneOf([1, 1, 3]),
-  }),
+  step(5, 'applianceFault', { on, name: oneOf(FAULTS.filter((name) => !meetsReads(name))), times: oneOf([1, 1, 3]) }),
+  step(2, 'applianceFault', { on, name: oneOf(FAULTS.filter(meetsReads)), times: oneOf([1, 10, Infinity]) }),
+  step(1, 'applianceFault', { on, name: oneOf(UNSTORED), times: oneOf([1, 3]) }),
+  step(10, 'byHand', { on, tenant: victim.tenant, pool: oneOf(POOLS), kind: oneOf(HAND_EDITS), pick: fc.nat(2) }),
   step(1, 'outage', { on }),
   step(3, 'trouble', { on, tenant: oneOf(TENANTS), kind: oneOf(Object.keys(TROUBLES)) }),
   step(2, 'heal'),

@@ -155,10 +155,12 @@ export class World {
     return [...this.pods.values()].filter((each) => each.tenant === tenant && each.pool === pool);
   }
 
-  /** As `address state`, sorted. */
-  members(tenant, pool) {
+  /** As `address state`, sorted. `byHand` gives the state that someone has set for an address. */
+  members(tenant, pool, byHand = () => undefined) {
     const pods = this.podsIn(tenant, pool);
-    return pods.map(({ address, state }) => `${address} ${state === 'terminating' ? 'offline' : 'enable'}`).sort();
+    return pods
+      .map(({ address, state }) => `${address} ${state === 'terminating' ? 'offline' : (byHand(address) ?? 'enable')}`)
+      .sort();
   }
 
   /** A ConfigMap that uses Common points to the pool that Common has at this moment. */

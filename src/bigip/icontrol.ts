@@ -1,4 +1,5 @@
 // Plain iControl REST calls: how names go into URLs, how many run at once and for how long, and what errors mean.
+import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
 import type { JsonObject } from '../core/json.ts';
 import { ApplianceFault, type PostOptions } from '../engine/ports.ts';
@@ -67,6 +68,8 @@ export class IControl {
     const ended = new AbortController();
     const end = (): void => ended.abort();
     if (giveUp?.aborted) end();
+    // The reads before a post share one signal, however many tenants it has.
+    if (giveUp) setMaxListeners(0, giveUp);
     giveUp?.addEventListener('abort', end);
     const over = sleep(DEADLINE_MS, ended.signal).then(() => undefined);
     const send = (): Promise<Reply> =>

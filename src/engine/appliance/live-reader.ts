@@ -1,5 +1,4 @@
 // Reads the live pools and virtual servers of our tenants: in a slow sweep, and just before each is posted.
-import { setMaxListeners } from 'node:events';
 import { servicesOf } from '../../core/live/findings.ts';
 import { markerOf, type Stored } from '../../core/plan/marker.ts';
 import { poolsOf } from '../../core/template/template.ts';
@@ -85,7 +84,6 @@ export class LiveReader {
     const { live, states } = reconciler.knowledge;
     const surprising = new Set<string>();
     const giveUp = new AbortController();
-    setMaxListeners(0, giveUp.signal);
     const reads = tenants.map(async (tenant) => {
       // A tenant whose plan has just been corrected by a reading does not need another.
       if (

@@ -230,6 +230,15 @@ describe.each([
     expect([statesIn(scene)[A], scene.reasons()]).toEqual(['enable', []]);
   });
 
+  it('stays so when an edit of all members has no result at first', async () => {
+    const scene = await start();
+    scene.appliance.byHand[edit](POOL, A);
+    scene.appliance.inject({ name: 'task-cancelled', applied: 0 });
+    scene.put(own('shop', { slot: { ratio: 2 } }));
+    await wait(3 * MINUTE);
+    expect([statesIn(scene)[A], scene.appliance.members(POOL)[0].ratio]).toEqual([state, 2]);
+  });
+
   it('stays so when its pod has been unready for a while', async () => {
     const pod = { address: A, pod: 'old' };
     const scene = await start({ objects: [own('shop'), endpointSlice('shop', 'web', [pod, B])] });

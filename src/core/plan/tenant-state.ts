@@ -165,7 +165,9 @@ const HANDLERS: Handlers = {
     const states = { ...(outcomeUnknown && sentStates) };
     for (const member of [...action.change.added, ...action.change.edited.map(({ to }) => to)]) {
       const place = placeOf(member.pool, member);
-      states[place] = [...new Set([...(states[place] ?? []), adminOf(member)])];
+      // A state that the post only carries over from someone's hand stays theirs.
+      const own = action.next?.marker.byHand?.[place]?.state === adminOf(member) ? [] : [adminOf(member)];
+      states[place] = [...new Set([...(states[place] ?? []), ...own])];
     }
     return {
       // The deletion of a tenant whose creation was cut short has no template.

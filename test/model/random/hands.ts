@@ -134,12 +134,14 @@ export class Hands {
       // A post that could not know of the enabling brings the state back. Any other loses the pool a live member.
       if (hand.lifted) hand.lifted = !holds || hand.seen;
       else if (!holds) {
-        this.#states.delete(key);
         if (state && (hand.seen || hand.recorded) && this.#lives(hand)) {
           this.#violate(
             `${hand.address} in ${hand.path} was set to ${hand.state} by hand, and a post made it ${state}`,
           );
         }
+        // An earlier, milder state may have come back from the marker.
+        if (state === 'disable') this.#release(Object.assign(hand, { state }));
+        else this.#states.delete(key);
       }
     }
   }

@@ -24,6 +24,8 @@ export interface Store<T> {
   remove(object: Named): void;
   /** The watch is not up to date until the next `replace` or `recovered`. */
   failed(problem: Problem): void;
+  /** The same, but so far it is routine, and likely over in a moment. */
+  interrupted?(): void;
   recovered(): void;
 }
 

@@ -115,6 +115,7 @@ export class Reflector {
   async #recover<T>(task: Task<T>, error: unknown): Promise<void> {
     const { store, signal } = task;
     const status = statusOf(error);
+    store.interrupted?.();
     const expired = status === 410 || (error instanceof ApiError && /too large resource version/i.test(error.message));
     // A server that was out of reach may be back with another history under the same revisions, which no comparison
     // shows. Little is lost: one that has merely restarted answers most watches with 410.

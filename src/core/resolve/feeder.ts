@@ -10,7 +10,7 @@ export interface Feeder {
   service: string;
   /** Since when it has had no ready pod while a rival has. */
   contestedSince?: number | undefined;
-  /** It was chosen for want of an incumbent, so it gives way to one that a marker turns out to name. */
+  /** It was taken from a marker, or chosen for want of an incumbent, so it gives way to one that a later marker names. */
   provisional?: boolean | undefined;
 }
 

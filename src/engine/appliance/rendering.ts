@@ -61,7 +61,7 @@ function feedersOf(tenant: string, { states, observed }: Knowledge): Feeders {
   const feeders = { ...states.get(tenant).feeders };
   for (const [slot, service] of Object.entries(markerOf(observed.get(tenant))?.feeders ?? {})) {
     const chosen = feeders[slot];
-    if (!chosen || (chosen.provisional && chosen.service !== service)) feeders[slot] = { service };
+    if (!chosen || (chosen.provisional && chosen.service !== service)) feeders[slot] = { service, provisional: true };
   }
   return feeders;
 }

@@ -20,6 +20,8 @@ export class Informer<T extends Named> implements Store<T> {
   readonly records = new Map<string, T>();
   everSynced = false;
   failure: Problem | undefined;
+  /** It has lost its connection, and other watches may be ahead of it. */
+  reconnecting = false;
   readonly #listener: InformerListener<T>;
   readonly #reporter: Reporter;
 
@@ -39,6 +41,7 @@ export class Informer<T extends Named> implements Store<T> {
   }
 
   replace(records: T[]): void {
+    this.reconnecting = false;
     const gone = new Set(this.records.keys());
     for (const record of records) gone.delete(this.#keyOf(record));
     for (const key of gone) this.#set(key, undefined);
@@ -64,7 +67,12 @@ export class Informer<T extends Named> implements Store<T> {
     this.#listener.stateChanged(this.everSynced);
   }
 
+  interrupted(): void {
+    this.reconnecting = true;
+  }
+
   recovered(): void {
+    this.reconnecting = false;
     if (!this.failure) return;
     this.failure = undefined;
     this.#listener.stateChanged(this.everSynced);

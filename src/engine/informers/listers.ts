@@ -11,6 +11,9 @@ import { ControlPlaneState } from './control-plane.ts';
 import type { Informers } from './informer.ts';
 import { HELD, NEEDED, TopicIndex, WANTED, type IndexRules, type Subscriber, type Topic } from './topic-index.ts';
 
+/** A watch that reconnects tells nobody, as that would render every tenant. The few that wait for it ask this often. */
+const RECONNECT_POLL_MS = 250;
+
 type Cached = 'services' | 'endpoints' | 'pods' | 'nodes';
 
 export interface Observation<T> {
@@ -33,6 +36,8 @@ interface Reads {
 interface Needs {
   opened: Set<TopicIndex>;
   read: Set<TopicIndex>;
+  /** It has judged unready pods by nodes that may be behind them. */
+  early: boolean;
 }
 
 export class Listers {
@@ -79,14 +84,18 @@ export class Listers {
   }
 
   #observe<T>(read: (view: ClusterView) => T, reads: Reads): Observation<T> {
-    const needs: Needs = { opened: new Set(), read: new Set() };
+    const needs: Needs = { opened: new Set(), read: new Set(), early: false };
     const value = read(this.#view(reads, needs));
     const behind = [...needs.read].filter(({ informer }) => informer.state !== 'synced');
     const neverSynced = behind.some(({ informer }) => !informer.everSynced);
     const forbidden = [...needs.opened].flatMap(({ informer: { failure } }) =>
       failure?.reason === 'Forbidden' ? [failure] : [],
     );
-    return { value, freshness: neverSynced ? 'unsynced' : behind.length > 0 ? 'stale' : 'fresh', forbidden };
+    return {
+      value,
+      freshness: neverSynced ? 'unsynced' : behind.length > 0 || needs.early ? 'stale' : 'fresh',
+      forbidden,
+    };
   }
 
   #view(reads: Reads, needs: Needs): ClusterView {
@@ -112,7 +121,8 @@ export class Listers {
     };
     const controlPlane = (): ControlPlane => {
       if (!mayRead('nodes', '')) return 'connected';
-      read('nodes', '', 'control plane');
+      const { informer } = read('nodes', '', 'control plane');
+      needs.early ||= informer.state === 'synced' && informer.reconnecting && isBefore(now + RECONNECT_POLL_MS);
       return this.#controlPlane.get(isBefore);
     };
     return {

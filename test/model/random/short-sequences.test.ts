@@ -70,6 +70,48 @@ it.each([
       { type: 'edit', name: 'c', content: { tenants: ['t4'], version: 1 }, thenMs: 70_000 },
     ],
   ],
+  [
+    'pods stay when most nodes go silent while the watch of nodes reconnects',
+    { appliances: 2, seed: 1180247207 },
+    [
+      { type: 'apiFault', status: 401, only: 'hub', forMs: 5000, thenMs: 0 },
+      { type: 'silence', thenMs: 12_000 },
+    ],
+  ],
+  [
+    "a new leader follows its predecessor's last post, which has handed a pool to another Service",
+    {
+      costs: { requestMs: 500, tenantMs: 500, saveMs: 1000, latencyMs: 200 },
+      appliances: 2,
+      agents: 2,
+      established: false,
+      seed: 271491717,
+    },
+    [
+      { type: 'share', name: 'blue', withUsers: true, thenMs: 70_000 },
+      { type: 'handOver', gapMs: 0, thenMs: 1100 },
+      {
+        type: 'edit',
+        name: 'b',
+        content: { tenants: ['Hand', 't4'], version: 0, flaw: 'syntax', uses: true },
+        thenMs: 70_000,
+      },
+      { type: 'rival', tenant: 't1', pool: 'edge', hasPods: false, thenMs: 70_000 },
+      { type: 'applianceFault', on: 0, name: 'hang-before', times: 1, thenMs: 1100 },
+      { type: 'rival', tenant: 't1', pool: 'web', hasPods: false, thenMs: 70_000 },
+      {
+        type: 'edit',
+        name: 'c',
+        content: { tenants: ['t4', 't3', 't1', 't0'], version: 0, uses: true },
+        thenMs: 12_000,
+      },
+      { type: 'handOver', gapMs: 0, thenMs: 4000 },
+      { type: 'relabel', tenant: 't1', pool: 'edge', typo: 'priority', thenMs: 300 },
+      { type: 'restart', thenMs: 70_000 },
+      { type: 'gap', tenant: 't0', pool: 'web', kind: 'service', forMs: 9000, thenMs: 1100 },
+      { type: 'reflag', flags: { memberType: 'nodeport' }, thenMs: 12_000 },
+    ],
+  ],
 ])('%s', (_, setup, steps) =>
   withRun({ ...SETUP, ...setup }, async (run) => {
     for (const step of steps) await run.take(step);

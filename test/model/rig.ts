@@ -72,9 +72,9 @@ function connectApi(api, life, onRequest) {
 /**
  * The appliances are named `bigip`, `bigip2` and so on. `options` override `DEFAULT_OPTIONS`. Without a `leadership`
  * the agent is the only writer. `onRequest` and `onApiRequest` see each request as it leaves, and `onReply` each
- * reply of an appliance.
+ * reply of an appliance. With `preview`, the engine makes one with those options, as `hubsync diff` does.
  */
-export function startRig({ api, appliances, options = {}, leadership, ...observers }) {
+export function startRig({ api, appliances, options = {}, leadership, preview, ...observers }) {
   const { onProblem = ignore, onPosted = ignore, onRendered = ignore, onApiRequest = ignore } = observers;
   const life = new AbortController();
   setMaxListeners(0, life.signal);
@@ -92,7 +92,7 @@ export function startRig({ api, appliances, options = {}, leadership, ...observe
   return {
     engine,
     /** Rejects if the engine throws. */
-    running: engine.run(life.signal),
+    running: preview ? engine.preview(preview) : engine.run(life.signal),
     /** Ends the agent without a word, as kill -9. */
     crash: () => life.abort(),
   };

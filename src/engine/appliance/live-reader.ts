@@ -104,10 +104,11 @@ export class LiveReader {
     return surprising;
   }
 
-  /** Reads every tenant once, for a command that has no time for a sweep. */
+  /** Reads every tenant once, for a command that has no time for a sweep. It gives up if the reads keep failing. */
   async readAll(signal: AbortSignal): Promise<void> {
     for (const { tenant } of this.#context.reconciler.all()) {
       await this.#readPools(tenant, { signal, beforePost: true });
+      if (this.#context.access.isBlind({ kind: 'pools' })) return;
       await this.#readVirtuals(tenant, true);
     }
   }

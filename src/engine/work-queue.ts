@@ -1,7 +1,7 @@
 // Keys that need work, as in client-go's work queue: a key is dirty once however often it changes, and one that changes
 // while it is being processed comes round again afterwards.
 import pDebounce from 'p-debounce';
-import { MAX_TIMER_MS } from '../util/time.ts';
+import { timerMs } from '../util/time.ts';
 
 export class WorkQueue<K> {
   /** With the time of the first change. */
@@ -31,7 +31,7 @@ export class WorkQueue<K> {
     this.#timers.delete(key);
     if (at === Infinity || this.#stopped) return;
     // A timer may fire a fraction of a millisecond early.
-    const delayMs = Math.min(at - performance.now() + 1, MAX_TIMER_MS);
+    const delayMs = timerMs(at - performance.now() + 1);
     this.#timers.set(
       key,
       setTimeout(() => this.enqueue(key), delayMs),

@@ -27,6 +27,11 @@ export function retryDelayMs(leastMs: number, failedAfterMs: number): number {
 /** Node fires a longer timer at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
+/** A delay that `setTimeout` can take. It prints a warning for a negative one. */
+export function timerMs(delayMs: number): number {
+  return Math.max(0, Math.min(Math.ceil(delayMs), MAX_TIMER_MS));
+}
+
 /** Lets one loop sleep until it is notified. A notice while the loop is awake ends its next wait, so none is lost. */
 export class Signal {
   #notified = false;
@@ -49,7 +54,7 @@ export class Signal {
         this.#wake = undefined;
         resolve();
       };
-      const timer = setTimeout(wake, Math.min(Math.ceil(timeoutMs), MAX_TIMER_MS));
+      const timer = setTimeout(wake, timerMs(timeoutMs));
       signal.addEventListener('abort', wake);
       this.#wake = wake;
     });

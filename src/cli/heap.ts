@@ -1,6 +1,9 @@
 // V8's defaults spend memory on throughput that a mostly idle agent has no use for. Set here, rather than on Node's
 // command line, these hold however the program is started.
 import { setFlagsFromString } from 'node:v8';
+import { sleep } from '../util/time.ts';
+
+const SETTLE_MS = 100;
 
 export function keepHeapSmall(): void {
   // Optimising undici's WebAssembly parser takes tens of megabytes for a moment.
@@ -9,4 +12,12 @@ export function keepHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
   setFlagsFromString('--heap-growing-percent=30');
   setFlagsFromString('--optimize-for-size');
+}
+
+/**
+ * In a small heap, V8's background threads often wait for the main thread to collect garbage. Node 24 hangs if the
+ * process exits just then, so it idles for a moment first.
+ */
+export function letHeapSettle(): Promise<void> {
+  return sleep(SETTLE_MS);
 }

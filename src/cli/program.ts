@@ -14,7 +14,7 @@ import {
   SIMULATE_FLAGS,
   STATUS_FLAGS,
 } from './flags.ts';
-import { keepHeapSmall } from './heap.ts';
+import { keepHeapSmall, letHeapSettle } from './heap.ts';
 import { print } from './output.ts';
 import { UsageError } from './values.ts';
 
@@ -113,7 +113,7 @@ function buildProgram(finish: (code: number) => void): Command {
     process.stdout.off('error', endQuietly);
     // Output that nobody reads would otherwise keep a stopped agent from exiting.
     const exitSoon = (): void => void setTimeout(() => process.exit(), LAST_LINES_MS).unref();
-    return (await import('./run.ts')).run(flags, ignored, packageJson.version).finally(exitSoon);
+    return (await import('./run.ts')).run(flags, ignored, packageJson.version).finally(letHeapSettle).finally(exitSoon);
   });
   return program;
 }

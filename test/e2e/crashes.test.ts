@@ -32,7 +32,9 @@ describe.skipIf(programsMissing)('after kill -9', () => {
     const start = () => startAgentOn(cluster, [...bigip.args, '--namespace=hub', '--delete-delay=0']);
     async function converged() {
       for (const name of TEAMS) {
-        const running = (await api.list('Pod', { namespace: name })).flatMap(({ status }) => status.podIP ?? []);
+        // A deletion is two writes, so a server that is killed between them leaves the pod terminating.
+        const pods = (await api.list('Pod', { namespace: name })).filter(({ metadata }) => !metadata.deletionTimestamp);
+        const running = pods.flatMap(({ status }) => status.podIP ?? []);
         await bigip.holds(poolOf(name), running, RECOVERY_MS);
       }
     }

@@ -100,6 +100,13 @@ export function podsIn({ endpoints }: Rendered, pool: string): Map<unknown, stri
   return new Map(all.map(({ address, pod }) => [address, pod]));
 }
 
+/** What `podsIn` has for one address, without a map of the whole pool. */
+export function podAt({ endpoints }: Rendered, pool: string, address: string): string | undefined {
+  const groups = endpoints.flatMap((each) => (each.pool === pool ? each.groups : []));
+  const listed = groups.flatMap((group) => group.endpoints.filter((each) => each.address === address));
+  return (listed.findLast(({ terminating }) => !terminating) ?? listed.at(-1))?.pod;
+}
+
 /** Keeps endpoints and pods watched wherever the tenant's Services are looked for, even if this render read none. */
 function holdWatches({ settings }: Template, slots: FilledSlot[], { view, options }: RenderContext): void {
   const { lookup } = settings;

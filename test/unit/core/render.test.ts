@@ -1,5 +1,6 @@
 // Slots are filled from the right Service, port and endpoints, and an empty pool has its reason.
 import { describe, expect, it } from 'vitest';
+import { podAt, podsIn } from '../../../src/core/resolve/render.ts';
 import { endpoints, endpointSlice, node, pod, podAddresses, range, service } from '../../support/builders.ts';
 import { bodyOf, createdIn, entry, renderBody, withMetadata } from '../../support/view.ts';
 
@@ -89,6 +90,17 @@ describe('ports', () => {
     const both = ['TCP', 'UDP'].map((protocol, at) => ({ name: protocol, protocol, port: 80, targetPort: 1 + at }));
     expect(outcome([web({ ports: both }), slice([A])])).toEqual(['NoPortMatch']);
   });
+});
+
+it('names the pod behind an address, which is the new one while an old one still has it', () => {
+  const leaving = (address, name) => ({ address, pod: name, terminating: true });
+  const rendered = renderBody(bodyOf({ pool0: [slot()] }), [
+    web(),
+    slice([{ address: A, pod: 'new' }]),
+    slice([leaving(A, 'old'), leaving(B, 'last')], { name: 'web-1' }),
+  ]);
+  expect([A, B, C].map((address) => podAt(rendered, 'app/pool0', address))).toEqual(['new', 'last', undefined]);
+  expect(Object.fromEntries(podsIn(rendered, 'app/pool0'))).toEqual({ [A]: 'new', [B]: 'last' });
 });
 
 describe('pods', () => {

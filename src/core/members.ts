@@ -31,6 +31,9 @@ export interface MemberChange {
 /** AS3's words, from the least restrictive to the most. */
 export const ADMIN_STATES: readonly string[] = ['enable', 'disable', 'offline'];
 
+/** From this many addresses on, it pays to find those that matter before making a `Member` of each. */
+const LONG_LIST = 32;
+
 const IDENTITY = new Set(['serverAddresses', 'servers', 'servicePort', 'shareNodes', 'routeDomain']);
 const DEFAULTS = new Map<string, Json>(
   Object.entries({
@@ -56,8 +59,16 @@ function nodeOf(item: Json, routeDomain: number): string {
   return routeDomain ? `${address}%${routeDomain}` : address;
 }
 
-function itemsOf(entry: JsonObject): Json[] {
-  return entry.enable === false ? [] : listOf(entry.serverAddresses).concat(listOf(entry.servers));
+function hasLongList({ serverAddresses }: JsonObject): boolean {
+  return listOf(serverAddresses).length >= LONG_LIST;
+}
+
+/** With `among`, a long list gives only those addresses. */
+function itemsOf(entry: JsonObject, among?: ReadonlySet<Json>): readonly Json[] {
+  if (entry.enable === false) return [];
+  let addresses = listOf(entry.serverAddresses);
+  if (among && hasLongList(entry)) addresses = among.size > 0 ? addresses.filter((item) => among.has(item)) : [];
+  return entry.servers ? addresses.concat(listOf(entry.servers)) : addresses;
 }
 
 function isEnabled(entry: JsonObject): boolean {
@@ -80,6 +91,16 @@ export function addressesOf({ serverAddresses, servers }: JsonObject): string[] 
 }
 
 export function membersOf(pool: string, entries: JsonObject[], tenant: JsonObject | undefined): Map<string, Member> {
+  return membersAmong(undefined, pool, entries, tenant);
+}
+
+/** As `membersOf`, but it may leave out members whose addresses, as they are written, are not among these. */
+export function membersAmong(
+  addresses: ReadonlySet<Json> | undefined,
+  pool: string,
+  entries: JsonObject[],
+  tenant: JsonObject | undefined,
+): Map<string, Member> {
   const members = new Map<string, Member>();
   for (const entry of entries) {
     const isAttribute = ([key, value]: [string, Json]): boolean =>
@@ -92,7 +113,7 @@ export function membersOf(pool: string, entries: JsonObject[], tenant: JsonObjec
       const key = `${name} ${port}${shared ? ' shared' : ''}`;
       members.set(key, { pool, key, node, port, shared, enabled, attributes, entry, item });
     };
-    for (const item of itemsOf(entry)) {
+    for (const item of itemsOf(entry, addresses)) {
       const node = nodeOf(item, routeDomain);
       add(node, node, item);
     }
@@ -118,39 +139,65 @@ export function entriesOf(members: Iterable<Member>): JsonObject[] {
 /** The nodes that a tenant's members need, and whether each is shared. */
 export function nodesOf(tenant: JsonObject | undefined): Map<string, boolean> {
   const nodes = new Map<string, boolean>();
+  let last: unknown[] = [];
   for (const entry of [...poolsOf(tenant).values()].flat()) {
+    const [items, shared] = [itemsOf(entry), entry.shareNodes === true];
     const routeDomain = Number(entry.routeDomain ?? routeDomainOf(tenant));
-    for (const item of itemsOf(entry)) nodes.set(nodeOf(item, routeDomain), entry.shareNodes === true);
+    // Pools of nodes follow each other with one and the same list.
+    if ([items, shared, routeDomain].every((each, at) => each === last[at])) continue;
+    last = [items, shared, routeDomain];
+    for (const item of items) nodes.set(nodeOf(item, routeDomain), shared);
   }
   return nodes;
 }
 
-/** The usual pool is one entry of sorted addresses, of which a change leaves thousands as they are at either end. */
-function withoutCommonEnds(was: JsonObject[], is: JsonObject[]): [JsonObject[], JsonObject[]] {
-  const [{ serverAddresses: before, ...attributes } = {}, { serverAddresses: after, ...same } = {}] = [was[0], is[0]];
-  if (was.length !== 1 || is.length !== 1 || !isDeepStrictEqual(attributes, same)) return [was, is];
-  const [old, next] = [listOf(before), listOf(after)];
-  const most = Math.min(old.length, next.length);
-  let [head, tail] = [0, 0];
-  while (head < most && old[head] === next[head]) head++;
-  while (tail < most - head && old.at(-1 - tail) === next.at(-1 - tail)) tail++;
-  const middle = (addresses: Json[]): JsonObject[] => [
-    { ...attributes, serverAddresses: addresses.slice(head, addresses.length - tail) },
-  ];
-  return [middle(old), middle(next)];
+/**
+ * The addresses whose members may differ between two versions of a pool: all but those that a long list has kept.
+ * Undefined if no long list is in both.
+ */
+function addressesInDoubt(was: JsonObject[], is: JsonObject[]): Set<Json> | undefined {
+  if (!was.some(hasLongList) || !is.some(hasLongList)) return undefined;
+  const attributesOf = (entry: JsonObject): string => canonical({ ...entry, serverAddresses: null });
+  const earlier = new Map(was.filter(hasLongList).map((entry) => [attributesOf(entry), entry]));
+  const [inDoubt, paired] = [new Set<Json>(), new Set<JsonObject>()];
+  for (const entry of is.filter(hasLongList)) {
+    const old = earlier.get(attributesOf(entry));
+    if (!old || paired.has(old)) continue;
+    paired.add(old).add(entry);
+    addUnmatched(listOf(old.serverAddresses), listOf(entry.serverAddresses), inDoubt);
+  }
+  if (paired.size === 0) return undefined;
+  for (const entry of [...was, ...is]) {
+    for (const item of paired.has(entry) ? listOf(entry.servers) : itemsOf(entry)) {
+      // A template may write an address in another way than the long list does.
+      inDoubt.add(item).add(nodeOf(item, 0).split('%')[0] ?? '');
+    }
+  }
+  return inDoubt;
+}
+
+/** Adds the items that only one list has. Unless both are sorted, it may add others too. */
+function addUnmatched(a: Json[], b: Json[], unmatched: Set<Json>): void {
+  let [inA, inB] = [0, 0];
+  while (a !== b && (inA < a.length || inB < b.length)) {
+    if (a[inA] === b[inB]) {
+      inA++;
+      inB++;
+    } else if (inB === b.length || (a[inA] as string) < (b[inB] as string)) unmatched.add(a[inA++] ?? null);
+    else unmatched.add(b[inB++] ?? null);
+  }
 }
 
 export function diffMembers(from: JsonObject | undefined, to: JsonObject | undefined): MemberChange {
   const change: MemberChange = { added: [], removed: [], edited: [] };
   const [before, after] = [poolsOf(from), poolsOf(to)];
   for (const pool of new Set([...before.keys(), ...after.keys()])) {
-    let [was = [], is = []] = [before.get(pool), after.get(pool)];
-    if (routeDomainOf(from) === routeDomainOf(to)) {
-      if (isDeepStrictEqual(was, is)) continue;
-      [was, is] = withoutCommonEnds(was, is);
-    }
-    const left = membersOf(pool, was, from);
-    for (const member of membersOf(pool, is, to).values()) {
+    const [was = [], is = []] = [before.get(pool), after.get(pool)];
+    const comparable = routeDomainOf(from) === routeDomainOf(to);
+    const inDoubt = comparable ? addressesInDoubt(was, is) : undefined;
+    if (comparable && !inDoubt && isDeepStrictEqual(was, is)) continue;
+    const left = membersAmong(inDoubt, pool, was, from);
+    for (const member of membersAmong(inDoubt, pool, is, to).values()) {
       const old = left.get(member.key);
       if (!old) change.added.push(member);
       else if (old.attributes !== member.attributes) change.edited.push({ from: old, to: member });

@@ -6,7 +6,7 @@ import { declaration, hubConfigMap } from './builders.ts';
 
 export const READ_OPTIONS = { hubMode: false, reservedPartitions: [], defaultRouteDomain: 0 };
 
-const MEMBER_OPTIONS = {
+export const MEMBER_OPTIONS = {
   memberType: 'auto',
   endpointSource: 'endpointslices',
   useNodeInternal: true,

@@ -4,6 +4,7 @@
 // - A Service or its endpoints have been deleted a moment ago. They may be being replaced.
 // - Most nodes have stopped reporting at once. Kubernetes then marks them and their pods unready, but more likely the
 //   control plane is cut off and they serve as before.
+import { memoize } from '../../util/memoize.ts';
 import type { Note } from '../problem.ts';
 import { idOf, type Endpoint, type EndpointGroup, type Node, type Service } from '../records.ts';
 import type { ClusterView } from './view.ts';
@@ -39,12 +40,17 @@ export function endpointGroupsOf(inquiry: Inquiry): EndpointGroup[] {
   return [...current, ...departedGroups(listed, inquiry)].map((group) => withPresumedReady(group, inquiry));
 }
 
-/** The nodes that can take traffic. */
-export function fitNodes(labelSelector: string | undefined, { view, note }: Inquiry): Node[] {
-  const nodes = view.nodes(labelSelector);
-  const cutOff = nodes.some(({ status }) => status === 'Unknown') && view.controlPlane() === 'cutOff';
+const byStatus = memoize((nodes: readonly Node[]) => ({
+  ready: nodes.filter(({ status }) => status === 'Ready'),
+  readyOrSilent: nodes.filter(({ status }) => status !== 'NotReady'),
+}));
+
+/** The nodes that can take traffic. It is the same list for as long as no node changes. */
+export function fitNodes(labelSelector: string | undefined, { view, note }: Inquiry): readonly Node[] {
+  const { ready, readyOrSilent } = byStatus(view.nodes(labelSelector));
+  const cutOff = readyOrSilent.length > ready.length && view.controlPlane() === 'cutOff';
   if (cutOff) note(CUT_OFF);
-  return nodes.filter(({ status }) => status === 'Ready' || (cutOff && status === 'Unknown'));
+  return cutOff ? readyOrSilent : ready;
 }
 
 /** A pod that is unready for its gate alone shows no sign of its node's loss. */
@@ -57,7 +63,10 @@ function departedGroups(listed: EndpointGroup[], inquiry: Inquiry): EndpointGrou
   const { service, view, note } = inquiry;
   const departed = view.departedEndpoints(service);
   if (departed.length === 0) return [];
-  const addresses = new Set(listed.flatMap(({ endpoints }) => endpoints.map(({ address }) => address)));
+  const unlisted = new Set(
+    departed.flatMap(({ groups }) => groups).flatMap(({ endpoints }) => endpoints.map(({ address }) => address)),
+  );
+  for (const { endpoints } of listed) for (const { address } of endpoints) unlisted.delete(address);
   // An empty list is how Kubernetes says that a Service has no pods of that family.
   const mayHavePods = ({ family }: EndpointGroup): boolean => {
     const lists = listed.filter((each) => each.family === family);
@@ -65,7 +74,7 @@ function departedGroups(listed: EndpointGroup[], inquiry: Inquiry): EndpointGrou
   };
   const groups = departed.flatMap(({ groups, departedAt = 0 }) =>
     groups.filter(mayHavePods).map((group) => {
-      const endpoints = group.endpoints.filter(({ address }) => !addresses.has(address));
+      const endpoints = group.endpoints.filter(({ address }) => unlisted.has(address));
       return survivorsIn({ ...group, endpoints }, departedAt, inquiry);
     }),
   );
@@ -111,7 +120,8 @@ function withPresumedReady(group: EndpointGroup, inquiry: Inquiry): EndpointGrou
     inquiry.note(CUT_OFF);
     return { ...endpoint, ready: true, serving: true };
   });
-  return { ...group, endpoints };
+  // What has been derived from the group is kept only while it stays the same object.
+  return endpoints.every((endpoint, at) => endpoint === group.endpoints[at]) ? group : { ...group, endpoints };
 }
 
 /**

@@ -9,7 +9,8 @@ import { poolsOf, protocolsUsing, type Template } from '../template/template.ts'
 import { clashNotes, explainNoService, priorityGroupOf, type Claims } from './claims.ts';
 import { replacementNote } from './evidence.ts';
 import { chooseFeeder, slotKey, type Choice, type Feeder, type Feeders } from './feeder.ts';
-import { findTargets, hasReadyPods, type MemberOptions, type TargetQuery, type Targets } from './targets.ts';
+import { findTargets, hasReadyPods } from './find-targets.ts';
+import { RANKS, type MemberOptions, type TargetQuery, type Targets } from './targets.ts';
 import type { ClusterView } from './view.ts';
 
 export interface FillContext {
@@ -165,17 +166,16 @@ export class SlotFiller {
 
   #gaveMembers({ targets }: Filling): boolean {
     const known = new Set(this.#present().map(({ item, port }) => `${item as string} ${port}`));
-    return targets.some(({ address, port }) => known.has(`${address} ${port}`));
+    return targets.some(({ addresses, port }) => addresses.some((address) => known.has(`${address} ${port}`)));
   }
 
   #freeze(filling: Filling): Filling {
     const present = this.#present();
     if (present.length === 0) return filling;
     const targets = present.map(({ item, port, enabled, entry }) => ({
-      address: item as string,
+      addresses: [item as string],
       port,
-      disabled: !enabled,
-      offline: entry.adminState === 'offline',
+      rank: enabled ? RANKS.enabled : entry.adminState === 'offline' ? RANKS.offline : RANKS.disabled,
     }));
     return { ...filling, targets, onNodes: present.some(({ shared }) => shared), frozen: true };
   }

@@ -1,10 +1,12 @@
 // Whether the appliances have a gated pod in every pool that it belongs to, and can reach it.
 import { isObject, type JsonObject } from '../json.ts';
 import type { LiveMember } from '../live/reading.ts';
-import { membersOf, type Member } from '../members.ts';
+import { membersAmong, type Member } from '../members.ts';
 import type { Plan } from '../plan/plan.ts';
 import { selects, type Pod } from '../records.ts';
 import { poolsOf } from '../template/template.ts';
+import type { Feed } from './render.ts';
+import { targetOf, type Target } from './targets.ts';
 
 export interface GateTenant {
   tenant: string;
@@ -39,14 +41,14 @@ export type HealthQuery = Membership & { since: number };
 export type Health =
   { kind: 'up' | 'unseen' | 'unread' | 'missing' | 'disabled' | 'checking' } | { kind: 'down'; reason: string };
 
-/** Returns a judge for many pods at one moment; it indexes each pool at most once. */
+/** Returns a judge for many pods at one moment; they share its indexes of the pools. */
 export function gateJudge(tenants: GateTenant[]): (pod: Pod) => Verdict {
   const feeds = tenants.flatMap((each) =>
     (each.plan.rendered?.feeds ?? []).map((feed) => ({
       ...feed,
       ...each,
-      wanted: memberIndex(each.plan.rendered?.body, feed.pool),
-      present: memberIndex(each.confirmed, feed.pool),
+      wanted: memberIndex(each.plan.rendered?.body, feed),
+      present: memberIndex(each.confirmed, feed),
     })),
   );
   const changed = tenants.find((each) => each.servicesChanged);
@@ -58,12 +60,11 @@ export function gateJudge(tenants: GateTenant[]): (pod: Pod) => Verdict {
     const memberships: Membership[] = [];
     for (const { tenant, plan, pool, service, byPod, wanted, present } of feeds) {
       if (service.namespace !== pod.namespace) continue;
-      const target = pod.addresses.map((address) => byPod.get(address)).find((each) => each !== undefined);
+      const target = pod.addresses.map((address) => targetOf(byPod, address)).find((each) => each !== undefined);
       if (target === null || (!target && !selects(service, pod))) continue;
       if (!target) return { waitingFor: `the pod to be listed as an endpoint of Service ${service.name}` };
-      const key = `${target.address} ${target.port}`;
-      const member = present(key);
-      if (wanted(key)?.attributes !== member?.attributes) return waitForPost(tenant, pool, plan);
+      const member = present(target);
+      if (wanted(target)?.attributes !== member?.attributes) return waitForPost(tenant, pool, plan);
       if (member) memberships.push({ tenant, pool, member });
     }
     // A tenant that waits for a namespace, or has a frozen pool, does not know all its Services yet.
@@ -105,15 +106,18 @@ function waitForPost(tenant: string, pool: string, { problems, state }: Plan): W
   return { waitingFor: `pool /${tenant}/${pool}; the tenant is ${state}${why ? ` (${why.reason})` : ''}` };
 }
 
-function memberIndex(body: JsonObject | undefined, pool: string): (key: string) => Member | undefined {
-  let index: Map<string, Member> | undefined;
-  return (key) => {
-    index ??= new Map(
-      [...membersOf(pool, poolsOf(body).get(pool) ?? [], body).values()].map((member) => {
+/** Nearly every question is about a pod that the feed knows to be gated, so a large pool is seldom indexed in full. */
+function memberIndex(body: JsonObject | undefined, { pool, gated }: Feed): (target: Target) => Member | undefined {
+  const indexOf = (addresses?: Set<string>): Map<string, Member> =>
+    new Map(
+      [...membersAmong(addresses, pool, poolsOf(body).get(pool) ?? [], body).values()].map((member) => {
         const address = isObject(member.item) ? member.item.address : member.item;
         return [`${typeof address === 'string' ? address : ''} ${member.port}`, member];
       }),
     );
-    return index.get(key);
-  };
+  const expected = new Set(gated.map(({ address }) => address));
+  let ofExpected: Map<string, Member> | undefined;
+  let ofAll: Map<string, Member> | undefined;
+  return ({ address, port }) =>
+    (expected.has(address) ? (ofExpected ??= indexOf(expected)) : (ofAll ??= indexOf())).get(`${address} ${port}`);
 }

@@ -1,13 +1,13 @@
 // A template and the cluster to one AS3 tenant.
-import { compareText } from '../../util/text.ts';
-import { findClaims, priorityGroupOf } from './claims.ts';
+import { findClaims } from './claims.ts';
+import { expand } from './expand.ts';
 import type { Feeders } from './feeder.ts';
 import { SlotFiller, type FillContext, type Filling } from './fill.ts';
 import type { JsonObject } from '../json.ts';
-import { addressesOf, ADMIN_STATES, countMembers } from '../members.ts';
+import { countMembers } from '../members.ts';
 import { refTo, type Problem, type Reason } from '../problem.ts';
 import { idOf, type EndpointGroup, type Service } from '../records.ts';
-import type { Target } from './targets.ts';
+import type { PodRoute, Target } from './targets.ts';
 import { isSlot, poolsOf, withPools, type Template } from '../template/template.ts';
 import type { ClusterView } from './view.ts';
 
@@ -15,7 +15,7 @@ import type { ClusterView } from './view.ts';
 export interface Feed {
   pool: string;
   service: Service;
-  byPod: Map<string, Target | null>;
+  byPod: PodRoute[];
   /** The targets whose pods are not Ready until the appliance has them. */
   gated: Target[];
 }
@@ -137,8 +137,9 @@ function notesOf(slots: FilledSlot[]): Problem[] {
  */
 function sharingRule(slots: FilledSlot[], context: RenderContext): (filling: Filling) => boolean {
   const { options, keepsPrivate, mustShare } = context;
-  const someNode = (test: (address: string) => boolean): boolean =>
-    slots.some(({ onNodes, targets }) => onNodes && targets.some(({ address }) => test(address)));
+  // Most pools of nodes have one and the same list.
+  const lists = new Set(slots.flatMap(({ onNodes, targets }) => (onNodes ? targets.map((set) => set.addresses) : [])));
+  const someNode = (test: (address: string) => boolean): boolean => [...lists].some((list) => list.some(test));
   const shareOnNodes = !someNode(keepsPrivate) || (mustShare !== undefined && someNode(mustShare));
   return ({ onNodes }) => options.shareNodes || (onNodes && shareOnNodes);
 }
@@ -157,62 +158,4 @@ function report(pool: string, entries: JsonObject[], fillings: (Filling | undefi
   const services = [...new Set(fillings.flatMap((each) => (each?.service ? [idOf(each.service)] : [])))];
   const members = countMembers(entries);
   return { pool, services, members, empty: members === 0 ? fillings.find((each) => each?.empty)?.empty : undefined };
-}
-
-/** Replaces each slot by one entry per port and admin state. An address and port appear once: static entries win. */
-function expand(
-  entries: JsonObject[],
-  fillings: (Filling | undefined)[],
-  shares: (filling: Filling) => boolean,
-): JsonObject[] {
-  const seen = new Map<number, Set<unknown>>();
-  const seenOn = (port: number): Set<unknown> => {
-    const addresses = seen.get(port) ?? new Set();
-    seen.set(port, addresses);
-    return addresses;
-  };
-  for (const entry of entries) {
-    for (const address of addressesOf(entry)) seenOn(Number(entry.servicePort)).add(address);
-  }
-  // A frozen slot must not hold on to members that belong to another slot's port.
-  const live = new Set(
-    fillings.flatMap((each, at) =>
-      each && !each.frozen
-        ? each.targets[0]
-          ? `${each.targets[0].port} ${priorityGroupOf(entries[at] ?? {})}`
-          : []
-        : [],
-    ),
-  );
-  return entries.flatMap((entry, index) => {
-    const filling = fillings[index];
-    if (!filling) return [entry];
-    const groups = new Map<number, { port: number; rank: number; addresses: string[] }>();
-    const declared = Math.max(0, ADMIN_STATES.indexOf(entry.adminState as string));
-    // While an address is listed both ways, a new pod has it: enabled wins.
-    for (const target of filling.targets.toSorted((a, b) => rankOf(a) - rankOf(b))) {
-      const { address, port } = target;
-      const addresses = seenOn(port);
-      if (addresses.has(address) || (filling.frozen && live.has(`${port} ${priorityGroupOf(entry)}`))) continue;
-      addresses.add(address);
-      const rank = Math.max(rankOf(target), declared);
-      const key = port * ADMIN_STATES.length + rank;
-      const group = groups.get(key) ?? { port, rank, addresses: [] };
-      group.addresses.push(address);
-      groups.set(key, group);
-    }
-    return [...groups]
-      .sort(([a], [b]) => a - b)
-      .map(([, { port, rank, addresses }]) => {
-        const member: JsonObject = { ...entry, servicePort: port, serverAddresses: addresses.toSorted(compareText) };
-        if (shares(filling)) member.shareNodes ??= true;
-        if (rank > declared) member.adminState = ADMIN_STATES[rank] ?? null;
-        return member;
-      });
-  });
-}
-
-/** Its place in `ADMIN_STATES`. */
-function rankOf({ disabled, offline }: Target): number {
-  return offline ? 2 : Number(disabled);
 }

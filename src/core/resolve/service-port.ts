@@ -40,6 +40,21 @@ function chooseAmong(matches: ServicePort[], protocols: () => Set<string>): Port
   return first && !others.some(differs) ? first : 'ambiguous';
 }
 
+/** Kubernetes rewrites a Service's endpoints a moment after its ports are renamed. Until then these match no port. */
+export function renamedPorts({ selector, ports }: Service, group: EndpointGroup): EndpointGroup['ports'] {
+  return selector ? group.ports.filter(({ name }) => !ports.some((port) => port.name === name)) : [];
+}
+
+/** The number that a port of the Service has on these endpoints. Undefined when they lack its named target port. */
+export function numberIn(
+  group: EndpointGroup,
+  { name, targetPort }: ServicePort,
+  service: Service,
+): number | undefined {
+  const byName = group.ports.find((each) => each.name === name);
+  return (byName ?? renamedPorts(service, group).find((each) => each.port === targetPort))?.port;
+}
+
 export function describePorts({ ports }: Service): string {
   return ports.map(({ port, protocol, targetPort }) => `${port}/${protocol} (target ${targetPort})`).join(', ');
 }

@@ -22,7 +22,8 @@ export interface ClusterView {
   pod(namespace: string, name: string): Pod | undefined;
   podsOf(namespace: string, deployment: string): Pod[];
   terminatingPods(namespace: string): Pod[];
-  nodes(labelSelector: string | undefined): Node[];
+  /** The same list for as long as none of them changes, so that pools can share what is derived from it. */
+  nodes(labelSelector: string | undefined): readonly Node[];
   node(name: string): Node | undefined;
   /** Always `connected` without the right to read nodes. */
   controlPlane(): ControlPlane;

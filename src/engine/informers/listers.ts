@@ -133,7 +133,7 @@ export class Listers {
       pod: (namespace, name) => (name ? read('pods', namespace, name).informer.records.get(name) : undefined),
       podsOf: (namespace, deployment) => list('pods', namespace, `deployment ${deployment}`),
       terminatingPods: (namespace) => list('pods', namespace, 'terminating '),
-      nodes: (labelSelector = '') => list('nodes', labelSelector, 'all nodes'),
+      nodes: (labelSelector = '') => read('nodes', labelSelector, 'all nodes').snapshot('all nodes'),
       node: (name) => read('nodes', '', name).informer.records.get(name),
       usersOf: (address) => {
         reads.addresses.push(address);

@@ -36,6 +36,7 @@ export class TopicIndex<T extends Named = Named> {
   readonly #rules: IndexRules<T>;
   readonly #tombstones = new Map<string, { record: T & Departing; timer: NodeJS.Timeout }>();
   readonly #kind: Kind;
+  readonly #snapshots = new Map<string, readonly T[]>();
   #syncedAt = Infinity;
 
   constructor(informers: Informers, spec: WatchSpec, rules: IndexRules<T>) {
@@ -61,6 +62,13 @@ export class TopicIndex<T extends Named = Named> {
     return ([NEEDED, WANTED, HELD] as const).some((topic) => this.subscribers.get(topic).size > 0);
   }
 
+  /** The records under a topic, as the same list until any record changes. */
+  snapshot(topic: string): readonly T[] {
+    const records = this.#snapshots.get(topic) ?? [...this.records.get(topic)];
+    this.#snapshots.set(topic, records);
+    return records;
+  }
+
   /** Returns whether anyone was subscribed. */
   notify(topics: Topic[]): boolean {
     let heard = false;
@@ -76,6 +84,7 @@ export class TopicIndex<T extends Named = Named> {
   #changed(previous: T | undefined, next: T | undefined): boolean {
     const { topicsOf, onChange } = this.#rules;
     const [before, after] = [previous ? topicsOf(previous) : [], next ? topicsOf(next) : []];
+    if (this.#snapshots.size > 0) this.#snapshots.clear();
     if (previous) for (const topic of before) this.records.delete(topic, previous);
     if (next) for (const topic of after) this.records.add(topic, next);
     if (next && !previous) this.#forget(idOf(next));

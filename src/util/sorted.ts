@@ -1,0 +1,111 @@
+// Lists of text in the order of `compareText`. They are never modified, so a result may be one of the arguments.
+// Where one list is much shorter than the other, most items of the longer are copied and never compared.
+
+export type Sorted = readonly string[];
+
+interface Union {
+  sets: Set<Sorted>;
+  items: Sorted;
+  /** An item that is in several of the sets is here once for each but the first. */
+  repeats: Sorted;
+}
+
+/** A shorter union is worked out again in less time than it takes to keep track of it. */
+const MIN_REMEMBERED = 256;
+
+/** The last union that each set was part of. */
+const unions = new WeakMap<Sorted, Union>();
+
+export function sortedSet(items: readonly string[]): Sorted {
+  const sorted = items.toSorted();
+  const isRepeat = (item: string, at: number): boolean => at > 0 && item === sorted[at - 1];
+  return sorted.some(isRepeat) ? sorted.filter((item, at) => !isRepeat(item, at)) : sorted;
+}
+
+export function has(list: Sorted, item: string): boolean {
+  return list[seek(list, item, 0)] === item;
+}
+
+/** All the items of both lists. */
+export function merge(a: Sorted, b: Sorted): Sorted {
+  const [short, long] = a.length < b.length ? [a, b] : [b, a];
+  if (short.length === 0) return long;
+  const merged = new Array<string>(short.length + long.length);
+  let at = 0;
+  for (const [inserted, item] of short.entries()) {
+    for (const end = seek(long, item, at); at < end; at++) merged[at + inserted] = long[at] ?? '';
+    merged[at + inserted] = item;
+  }
+  for (; at < long.length; at++) merged[at + short.length] = long[at] ?? '';
+  return merged;
+}
+
+/** Each item of `unwanted` takes one equal item out of `list`. */
+export function without(list: Sorted, unwanted: Sorted): Sorted {
+  const gaps: number[] = [];
+  for (let [at, next] = [0, 0]; at < list.length && next < unwanted.length;) {
+    const [item = '', other = ''] = [list[at], unwanted[next]];
+    if (item < other) at = seek(list, other, at);
+    else if (item > other) next = seek(unwanted, item, next);
+    else {
+      gaps.push(at++);
+      next++;
+    }
+  }
+  if (gaps.length === 0) return list;
+  const kept = new Array<string>(list.length - gaps.length);
+  let at = 0;
+  for (const [skipped, gap] of [...gaps, list.length].entries()) {
+    for (; at < gap; at++) kept[at - skipped] = list[at] ?? '';
+    at++;
+  }
+  return kept;
+}
+
+/** The union of lists that have no repeats. If most of these very lists were united before, only the others are sorted. */
+export function union(lists: Sorted[]): Sorted {
+  if (lists.length <= 1) return lists[0] ?? [];
+  const known = lists.find((list) => unions.has(list));
+  const last: Union = (known && unions.get(known)) ?? { sets: new Set(), items: [], repeats: [] };
+  const sets = new Set(lists);
+  const newSets = [...sets].filter((set) => !last.sets.has(set));
+  const [lost, gained] = [itemsOf([...last.sets].filter((set) => !sets.has(set))), itemsOf(newSets)];
+  removeFrom(last, without(lost, gained));
+  addTo(last, without(gained, lost));
+  last.sets = sets;
+  if (last.items.length >= MIN_REMEMBERED) for (const set of newSets) unions.set(set, last);
+  return last.items;
+}
+
+function removeFrom(united: Union, items: Sorted): void {
+  united.items = without(united.items, without(items, united.repeats));
+  united.repeats = without(united.repeats, items);
+}
+
+function addTo(united: Union, items: Sorted): void {
+  const fresh = without(sortedSet(items), united.items);
+  united.items = merge(united.items, fresh);
+  united.repeats = merge(united.repeats, without(items, fresh));
+}
+
+function itemsOf(lists: Sorted[]): Sorted {
+  const items: string[] = [];
+  for (const list of lists) for (const item of list) items.push(item);
+  return items.sort();
+}
+
+/** The first index from `start` on whose item is not before `item`. The nearer it is, the sooner it is found. */
+function seek(list: Sorted, item: string, start: number): number {
+  const isBefore = (at: number): boolean => at < list.length && (list[at] ?? '') < item;
+  let [low, high] = [start, start];
+  for (let step = 1; isBefore(high); step *= 2) {
+    low = high + 1;
+    high += step;
+  }
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (isBefore(middle)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

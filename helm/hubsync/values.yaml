@@ -31,6 +31,8 @@ hub:
 members:
   # cluster (pod addresses), nodeport, nodeportlocal (Antrea), or auto: nodes for a Service with node ports, else pods.
   type: auto
+  # as3, or direct: pod changes go by iControl REST at once, and by AS3 later. Read docs/direct-updates.md first.
+  updates: as3
   # endpointslices or endpoints.
   endpointSource: endpointslices
   # Which nodes may be members.

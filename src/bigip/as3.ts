@@ -54,6 +54,14 @@ export class As3 implements LoadBalancer {
     return new Map(childrenOfClass(reply.json, 'Tenant'));
   }
 
+  /** AS3 keeps a task for every post, also for one that it answers directly. */
+  async isIdle(): Promise<boolean> {
+    const tasks = await this.#items(`${AS3}/task`);
+    return !tasks.some(({ results }) =>
+      listOf(results).some((each) => isObject(each) && each.message === 'in progress'),
+    );
+  }
+
   async partitions(): Promise<Set<string>> {
     const names = (await this.#items('/mgmt/tm/auth/partition?$select=name')).map(({ name }) => name);
     return new Set(names.filter((name) => typeof name === 'string'));

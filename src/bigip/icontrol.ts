@@ -2,7 +2,7 @@
 import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
 import type { JsonObject } from '../core/json.ts';
-import { ApplianceFault, type PostOptions } from '../engine/ports.ts';
+import { ApplianceFault, type MemberRef, type PostOptions } from '../engine/ports.ts';
 import { sleep } from '../util/time.ts';
 import type { HttpRequest } from './http.ts';
 import type { Reply, Session } from './session.ts';
@@ -25,6 +25,10 @@ export function inUrl(path: string): string {
 /** `pool` is `application/pool`. */
 export const membersUrl = (tenant: string, pool: string): string =>
   `${LTM}/pool/${inUrl(`/${tenant}/${pool}`)}/members`;
+
+export const memberPath = ({ path, port }: MemberRef): string => `${path}${path.includes(':') ? '.' : ':'}${port}`;
+export const memberUrl = (member: MemberRef): string =>
+  `${membersUrl(member.tenant, member.pool)}/${inUrl(memberPath(member))}`;
 
 export function says({ json }: Reply, words: string): boolean {
   return typeof json?.message === 'string' && json.message.includes(words);

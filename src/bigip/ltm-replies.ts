@@ -54,6 +54,7 @@ export function memberOf(item: JsonObject, routeDomain: () => number): LiveMembe
     path,
     node: isFound ? undefined : canonicalNode(`${ip}%${domain()}`),
     port: Number(port) || 0,
+    priorityGroup: Number(item.priorityGroup) || 0,
     admin: state === 'user-down' ? 'offline' : session === 'user-disabled' ? 'disabled' : 'enabled',
     monitor: isEarly ? 'checking' : (VERDICTS.get(state) ?? 'unknown'),
     description: textOf(item.description) || undefined,

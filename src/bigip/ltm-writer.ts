@@ -1,8 +1,18 @@
 // The MemberWriter: members and nodes by iControl REST, made so that AS3 finds nothing to change afterwards.
-import type { JsonObject } from '../core/json.ts';
+import { isObject, type JsonObject } from '../core/json.ts';
 import { canonicalNode, privateNodePath, type AdminState } from '../core/live/reading.ts';
 import type { MemberRef, MemberSettings, MemberWriter, PostOptions, WriteOutcome } from '../engine/ports.ts';
-import { inUrl, isMissing, LTM, membersUrl, restFault, says, type IControl } from './icontrol.ts';
+import {
+  inUrl,
+  isMissing,
+  LTM,
+  memberPath,
+  membersUrl,
+  memberUrl,
+  restFault,
+  says,
+  type IControl,
+} from './icontrol.ts';
 import type { Reply } from './session.ts';
 
 /** Both are always sent, since either alone leaves an offline member half enabled. */
@@ -25,10 +35,6 @@ function placeOf(path: string): JsonObject {
   return { name: folders.pop() ?? '', partition, ...(folders.length > 0 && { subPath: folders.join('/') }) };
 }
 
-const memberPath = ({ path, port }: MemberRef): string => `${path}${path.includes(':') ? '.' : ':'}${port}`;
-const memberUrl = (member: MemberRef): string =>
-  `${membersUrl(member.tenant, member.pool)}/${inUrl(memberPath(member))}`;
-
 function outcomeOf(reply: Reply, doing: string): WriteOutcome {
   if (reply.status === 200) return 'done';
   if (isMissing(reply)) return 'missing';
@@ -50,11 +56,16 @@ export class LtmWriter implements MemberWriter {
   }
 
   async addMember(member: MemberRef, settings: MemberSettings = {}, options?: PostOptions): Promise<WriteOutcome> {
-    const { admin = 'enabled', rateLimit = 0, ...same } = settings;
+    const { admin = 'enabled', rateLimit = 0, metadata = {}, ...same } = settings;
+    const notes = Object.entries(metadata).map(([name, note]) => {
+      const { value = '', persist = true } = isObject(note) ? note : {};
+      return { name, value, persist: persist ? 'true' : 'false' };
+    });
     const body = {
       ...placeOf(memberPath(member)),
       ...same,
       ...(rateLimit > 0 && { rateLimit }),
+      ...(notes.length > 0 && { metadata: notes }),
       ...(admin !== 'enabled' && ADMIN[admin]),
     };
     const url = membersUrl(member.tenant, member.pool);

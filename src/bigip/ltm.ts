@@ -1,9 +1,10 @@
 // The engine's DeviceReader: the live pools, members and virtual servers, by iControl REST.
+import { isIP } from 'node:net';
 import { isCommon } from '../core/common.ts';
 import { child, type JsonObject } from '../core/json.ts';
-import type { LiveMember, MemberDetail, VirtualDetail } from '../core/live/reading.ts';
-import { ApplianceFault, type DeviceReader } from '../engine/ports.ts';
-import { inUrl, isMissing, LTM, membersUrl, PARTITIONS, restFault, type IControl } from './icontrol.ts';
+import { canonicalNode, type LiveMember, type MemberDetail, type VirtualDetail } from '../core/live/reading.ts';
+import { ApplianceFault, type DeviceReader, type MemberRef } from '../engine/ports.ts';
+import { inUrl, isMissing, LTM, membersUrl, memberUrl, PARTITIONS, restFault, type IControl } from './icontrol.ts';
 import { itemsOf, memberOf, nameIn, safeReason, statsOf, textOf } from './ltm-replies.ts';
 import type { Reply } from './session.ts';
 
@@ -70,6 +71,22 @@ export class LtmReader implements DeviceReader {
     const reply = await this.#get(membersUrl(tenant, pool));
     if (isMissing(reply)) return undefined;
     return listIn(reply, 'pool:members:members', 'members').map((item) => understood(memberOf(item, () => 0)));
+  }
+
+  async member(member: MemberRef): Promise<LiveMember | undefined> {
+    const reply = await this.#get(memberUrl(member));
+    if (isMissing(reply)) return undefined;
+    return understood(memberOf(bodyOf(reply, 'ltm:pool:members:membersstate', 'a member'), () => 0));
+  }
+
+  async nodes(tenant: string): Promise<string[]> {
+    const reply = await this.#get(`${LTM}/node?${inPartition(tenant)}&$select=fullPath`);
+    return listIn(reply, 'node:node', 'nodes').flatMap(({ fullPath }) => {
+      const [, partition, name = '', ...deeper] = understood(textOf(fullPath) || undefined).split('/');
+      return partition === tenant && deeper.length === 0 && isIP(name) && !name.includes('%')
+        ? canonicalNode(name)
+        : [];
+    });
   }
 
   async memberDetails(tenant: string, pool: string): Promise<MemberDetail[]> {

@@ -46,6 +46,7 @@ export function engineOptions(flags: AgentFlags, scope: EngineOptions['scope']):
     deleteDelayMs: flags['delete-delay'],
     maxDeletions: flags['max-deletions'],
     verifyIntervalMs: flags['verify-interval'] || Infinity,
+    memberUpdates: flags['member-updates'],
     postDelayMs: flags['as3-post-delay'],
     readinessGate: flags['readiness-gate'],
     gateTimeoutMs: flags['readiness-gate-timeout'],

@@ -5,6 +5,7 @@ import { buildRequest } from '../core/batch/request.ts';
 import { compareTenants, type Difference } from '../core/compare.ts';
 import { child, type JsonObject } from '../core/json.ts';
 import { markerOf } from '../core/plan/marker.ts';
+import { undelivered } from '../core/plan/plan.ts';
 import { describeProblem, type Problem } from '../core/problem.ts';
 import { Engine, type Preview } from '../engine/engine.ts';
 import { MultiMap } from '../util/multimap.ts';
@@ -77,7 +78,7 @@ export async function diff(flags: AgentFlags, { live, output }: Values<typeof DI
 }
 
 function describe(appliance: string, { tenant, plan, stored, deviations }: Preview['tenants'][number]): TenantDiff {
-  const { state, action, rendered, problems } = plan;
+  const [{ state, rendered, problems }, action] = [plan, undelivered(plan)];
   const verb = action?.verb === 'update' ? 'change' : action?.verb;
   const dryRunOnly = problems.some(({ reason }) => reason === 'DryRun');
   const unknown = (state === 'invalid' && !dryRunOnly) || state === 'waiting';

@@ -1,5 +1,6 @@
 // Every flag that hubsync acts on. docs/flags.md describes them.
 import { MEMBER_TYPES } from '../core/resolve/targets.ts';
+import { MEMBER_UPDATES } from '../engine/ports.ts';
 import { defaulted, optional, repeated, toggle } from './flag-table.ts';
 import * as parse from './values.ts';
 
@@ -61,6 +62,12 @@ const SYNC_FLAGS = {
     "compare with the appliance's stored copy; 0 is never",
     parse.parseSeconds,
     '60',
+  ),
+  'member-updates': defaulted(
+    'way',
+    'as3, or direct: by iControl REST at once, and by AS3 later',
+    parse.oneOf(MEMBER_UPDATES),
+    'as3',
   ),
   'as3-post-delay': defaulted('seconds', 'least time between posts', parse.parseSeconds, '0'),
 };

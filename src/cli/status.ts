@@ -61,7 +61,8 @@ function format({ leader, leaderName = 'none yet', missing, appliances, problems
   ];
 }
 
-function formatAppliance({ appliance, up, tenants }: ApplianceStatus): string[] {
+function formatAppliance({ appliance, up, memberUpdates, tenants }: ApplianceStatus): string[] {
+  const behind = tenants.filter(({ awaitsCatchUp }) => awaitsCatchUp).map(({ tenant }) => tenant);
   const row = ({ tenant, state, source = '-', namespaces = [], lastPost = '-' }: TenantStatus): string[] => {
     return [
       tenant,
@@ -82,6 +83,8 @@ function formatAppliance({ appliance, up, tenants }: ApplianceStatus): string[] 
   );
   return [
     `Appliance ${appliance} ${up ? 'answers' : 'cannot be used'}.`,
+    ...(memberUpdates === 'direct' ? ['Its members are updated directly.'] : []),
+    ...(behind.length > 0 ? [`AS3's stored copy has yet to catch up with ${brief(behind)}.`] : []),
     '',
     ...table([['TENANT', 'STATE', 'SOURCE', 'NAMESPACES', 'LAST POST'], ...tenants.map(row)]),
     '',

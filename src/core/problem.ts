@@ -38,6 +38,7 @@ export const REASONS = [
   'LoginRejected',
   'SaveFailed',
   'DeviceUnreadable',
+  'DirectUpdatesOff',
   'DriftFound',
   'DriftRepaired',
   'DisabledOnDevice',

@@ -10,7 +10,7 @@ import { DisabledMembers } from './disabled-members.ts';
 import { Hub, type HubOptions } from './informers/hub.ts';
 import { Informers } from './informers/informer.ts';
 import { Listers } from './informers/listers.ts';
-import type { Cluster, Leadership, LiveStatus, LoadBalancer, Reporter, Status } from './ports.ts';
+import type { Cluster, Leadership, LiveStatus, LoadBalancer, MemberUpdates, Reporter, Status } from './ports.ts';
 import { ProblemBoard } from './problems.ts';
 import { ReadinessGate } from './readiness-gate.ts';
 import { applianceStatus, isUp } from './status.ts';
@@ -18,6 +18,7 @@ import { applianceStatus, isUp } from './status.ts';
 export interface EngineOptions extends HubOptions, MemberOptions, DeletionOptions, ControllerOptions {
   /** How long a silent appliance holds up the readiness gate while another answers. */
   gateTimeoutMs: number;
+  memberUpdates: MemberUpdates;
 }
 
 export interface Ports {
@@ -101,6 +102,9 @@ export class Engine {
       for (const controller of this.#controllers) {
         await controller.findPartitions(controller.reconciler.ready().map(({ tenant }) => tenant));
         if (live) await controller.liveReader.readAll(stop.signal);
+        // The stored copy of these may only be behind the device.
+        const unread = live ? [] : controller.reconciler.all().filter(({ plan }) => plan.direct?.kind === 'read');
+        for (const { tenant } of unread) await controller.liveReader.readNow(tenant, stop.signal);
       }
       await this.#settle(stop.signal);
       this.#disabledMembers.flush();

@@ -3,6 +3,7 @@ import type { PartitionContents } from '../core/plan/adoption.ts';
 import type { PostResult } from '../core/batch/outcome.ts';
 import type { JsonObject } from '../core/json.ts';
 import type { AdminState, LiveMember, MemberDetail, VirtualDetail } from '../core/live/reading.ts';
+import type { MemberChange } from '../core/members.ts';
 import type { Action, State } from '../core/plan/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import type { Kind, Named, Pod, Records } from '../core/records.ts';
@@ -70,6 +71,10 @@ export interface DeviceReader {
   virtuals(tenant: string): Promise<Set<string>>;
   /** Undefined if the pool is not found, which a device that is restarting may say of any pool. */
   members(tenant: string, pool: string): Promise<LiveMember[] | undefined>;
+  /** Undefined if it is not found. */
+  member(member: MemberRef): Promise<LiveMember | undefined>;
+  /** The addresses of the nodes in the tenant's root folder that are named after them, in route domain 0. */
+  nodes(tenant: string): Promise<string[]>;
   /** Empty if the pool is not found. */
   memberDetails(tenant: string, pool: string): Promise<MemberDetail[]>;
   virtualDetails(tenant: string): Promise<VirtualDetail[]>;
@@ -94,6 +99,8 @@ export interface MemberSettings {
   connectionLimit?: number;
   dynamicRatio?: number;
   rateLimit?: number;
+  /** As AS3 declares it. */
+  metadata?: JsonObject;
 }
 
 /** `missing` proves little: a device has answered so and made the change. `taken`: another node has the address. */
@@ -118,7 +125,10 @@ export interface MemberWriter {
 export interface LoadBalancer {
   readonly name: string;
   readonly device: DeviceReader;
+  readonly writer: MemberWriter;
   schemaVersion(): Promise<string>;
+  /** Whether AS3 is working on nobody's post. */
+  isIdle(): Promise<boolean>;
   /** The stored copy of every tenant, each with its `optimisticLockKey`. */
   read(): Promise<Map<string, JsonObject>>;
   partitions(): Promise<Set<string>>;
@@ -145,9 +155,25 @@ export interface PostReport {
   latenciesMs: number[];
 }
 
+/** One tenant's turn of direct updates. */
+export interface WriteReport {
+  appliance: string;
+  tenant: string;
+  /** What the device has taken. */
+  change: MemberChange;
+  /** Why the rest was not made. `busy` is tried again, and after `failed` a post follows. */
+  outcome: 'applied' | 'busy' | 'failed';
+  detail?: string | undefined;
+  calls: number;
+  durationMs: number;
+  /** From the first event, once the tenant has had all its writes. */
+  latencyMs: number | undefined;
+}
+
 export interface Reporter {
   problem(problem: Problem, active: boolean): void;
   posted(report: PostReport): void;
+  wrote(report: WriteReport): void;
   /** `relevant` is false when no tenant depends on what changed. */
   event(kind: Kind, relevant: boolean): void;
   rendered(tenant: string): void;
@@ -171,16 +197,23 @@ export interface TenantStatus {
   lastPost: string | undefined;
   /** `members` is how many the appliance has, once it has been read, and `wanted` how many Kubernetes calls for. */
   pools: (Omit<PoolReport, 'members'> & { members: number | undefined; wanted: number })[];
-  /** Whether the appliance holds these pools as they are. */
+  /** Whether the device holds these pools as they are. */
   delivered: boolean;
+  /** Whether AS3's stored copy has yet to be told of direct updates. */
+  awaitsCatchUp: boolean;
   /** Only on request. */
   live?: LiveStatus;
   problems: Problem[];
 }
 
+export const MEMBER_UPDATES = ['as3', 'direct'] as const;
+export type MemberUpdates = (typeof MEMBER_UPDATES)[number];
+
 export interface ApplianceStatus {
   appliance: string;
   up: boolean;
+  /** How pod changes reach it at present. */
+  memberUpdates: MemberUpdates;
   oldestUndeliveredSeconds: number;
   tenants: TenantStatus[];
 }

@@ -1,6 +1,6 @@
 // One appliance as `/status` and the metrics show it.
 import { countMembers } from '../core/members.ts';
-import { subjectOf } from '../core/plan/plan.ts';
+import { subjectOf, undelivered } from '../core/plan/plan.ts';
 import { rejectionOf } from '../core/plan/tenant-state.ts';
 import { poolsOf } from '../core/template/template.ts';
 import { compareText } from '../util/text.ts';
@@ -18,6 +18,7 @@ export function applianceStatus(controller: Controller, leader: boolean): Applia
   return {
     appliance: name,
     up: isUp(controller),
+    memberUpdates: reconciler.knowledge.direct.state === 'on' ? 'direct' : 'as3',
     oldestUndeliveredSeconds: leader ? Math.round(oldestUndeliveredMs(reconciler)) / 1000 : 0,
     tenants: reconciler
       .all()
@@ -30,10 +31,12 @@ export function applianceStatus(controller: Controller, leader: boolean): Applia
 function oldestUndeliveredMs(reconciler: Reconciler): number {
   const { states } = reconciler.knowledge;
   const now = performance.now();
-  return reconciler
-    .pending()
-    .filter(({ tenant, plan: { action } }) => action && !rejectionOf(states.get(tenant), subjectOf(action)))
-    .reduce((oldest, { since }) => Math.max(oldest, now - since), 0);
+  const waitsSince = ({ tenant, plan, since, writesSince }: Planned): number => {
+    const action = undelivered(plan);
+    const waits = action && !rejectionOf(states.get(tenant), subjectOf(action));
+    return Math.min(waits ? since : now, plan.direct ? writesSince : now);
+  };
+  return now - reconciler.all().reduce((oldest, planned) => Math.min(oldest, waitsSince(planned)), now);
 }
 
 function tenantStatus({ tenant, plan, source, lastPost }: Planned, { observed, live }: Knowledge): TenantStatus {
@@ -52,6 +55,7 @@ function tenantStatus({ tenant, plan, source, lastPost }: Planned, { observed, l
       wanted: report.members,
     })),
     delivered: plan.delivered ?? false,
+    awaitsCatchUp: plan.action?.priority === 'catchUp',
     problems: plan.problems,
   };
 }

@@ -18,6 +18,14 @@ export class Metrics {
   readonly postDuration = this.#histogram('post_duration_seconds', 'Time that the appliance took for a post');
   readonly posts = this.#counter('posts_total', 'Requests that carried tenants', 'appliance', 'outcome');
   readonly tenantsPosted = this.#counter('tenants_posted_total', 'Tenants in those requests', 'appliance');
+  readonly catchUps = this.#counter('catch_up_posts_total', 'Posts that only told AS3 of direct updates', 'appliance');
+  readonly directUpdates = this.#counter(
+    'direct_updates_total',
+    "Series of iControl REST calls that changed one tenant's members",
+    'appliance',
+    'outcome',
+  );
+  readonly directCalls = this.#counter('direct_calls_total', 'Calls in those series', 'appliance');
   readonly tenantsRendered = this.#counter('tenants_rendered_total', 'Tenants filled from the cache');
   readonly events = this.#counter('events_total', 'Watch events received', 'kind');
   readonly eventsFiltered = this.#counter(
@@ -34,10 +42,16 @@ export class Metrics {
   );
   readonly #leader = this.#gauge('leader', '1 if this process writes to the appliances');
   readonly #up = this.#gauge('appliance_up', '1 if the appliance answers', 'appliance');
+  readonly #direct = this.#gauge('direct_updates_on', '1 if pod changes go by iControl REST', 'appliance');
+  readonly #behind = this.#gauge(
+    'tenants_awaiting_catch_up',
+    'Tenants whose stored copy is behind the device',
+    'appliance',
+  );
   readonly #tenants = this.#gauge('tenants', 'Tenants by state', 'appliance', 'state');
   readonly #oldest = this.#gauge(
     'oldest_undelivered_change_seconds',
-    'Age of the oldest change that waits to be posted',
+    'Age of the oldest change that the device does not have yet',
     'appliance',
   );
   readonly #problems = this.#gauge('problems', 'Problems that hold now', 'reason');
@@ -53,13 +67,16 @@ export class Metrics {
     measureEventLoop(this.registry, 'hubsync_');
     for (const appliance of appliances) {
       for (const outcome of ['applied', 'partial', 'rejected', 'failed']) this.posts.inc({ appliance, outcome }, 0);
+      for (const outcome of ['applied', 'busy', 'failed']) this.directUpdates.inc({ appliance, outcome }, 0);
     }
   }
 
   scrape(status: Status): Promise<string> {
     this.#leader.set(Number(status.leader));
-    for (const { appliance, up, oldestUndeliveredSeconds, tenants } of status.appliances) {
+    for (const { appliance, up, memberUpdates, oldestUndeliveredSeconds, tenants } of status.appliances) {
       this.#up.set({ appliance }, Number(up));
+      this.#direct.set({ appliance }, Number(memberUpdates === 'direct'));
+      this.#behind.set({ appliance }, tenants.filter(({ awaitsCatchUp }) => awaitsCatchUp).length);
       this.#oldest.set({ appliance }, oldestUndeliveredSeconds);
       for (const state of STATES) {
         this.#tenants.set({ appliance, state }, tenants.filter((each) => each.state === state).length);

@@ -1,12 +1,13 @@
 // Turns what the engine reports into log lines and metrics.
 import type { Logger } from 'pino';
-import { memberName, type Member } from '../core/members.ts';
+import { memberName, type Member, type MemberChange } from '../core/members.ts';
+import type { Action } from '../core/plan/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import { idOf } from '../core/records.ts';
-import type { PostReport, Reporter } from '../engine/ports.ts';
+import type { PostReport, Reporter, WriteReport } from '../engine/ports.ts';
 import type { Metrics } from './metrics.ts';
 
-/** A post's line names this many members, and counts the rest. */
+/** A line names this many members, and counts the rest. */
 const NAMED_MEMBERS = 10;
 
 export function createReporter(log: Logger, metrics: Metrics, onProblem: Reporter['problem']): Reporter {
@@ -25,31 +26,38 @@ export function createReporter(log: Logger, metrics: Metrics, onProblem: Reporte
       metrics.postDuration.observe({ appliance }, durationMs / 1000);
       for (const ms of latenciesMs) metrics.latency.observe({ appliance }, ms / 1000);
 
-      const counts = { added: 0, removed: 0, edited: 0 };
-      const members: string[] = [];
-      for (const { tenant, change } of actions) {
-        const note = (kind: keyof typeof counts, sign: string, changed: Member[]): void => {
-          counts[kind] += changed.length;
-          const named = changed.slice(0, NAMED_MEMBERS - members.length);
-          members.push(...named.map((member) => `${sign}/${tenant}/${member.pool} ${memberName(member)}`));
-        };
-        note('removed', '-', change.removed);
-        note(
-          'edited',
-          '~',
-          change.edited.map(({ to }) => to),
-        );
-        note('added', '+', change.added);
-      }
+      const catchUp = actions.every(({ priority }) => priority === 'catchUp') || undefined;
+      if (catchUp) metrics.catchUps.inc({ appliance });
+
       const named = (verb: string): string[] | undefined => {
         const tenants = actions.filter((action) => action.verb === verb).map(({ tenant }) => tenant);
         return tenants.length > 0 ? tenants : undefined;
       };
       const tenants = actions.map(({ tenant }) => tenant);
-      const fields = { appliance, tenants, adopted: named('adopt'), deleted: named('delete'), ...counts, members };
+      const fields = {
+        appliance,
+        tenants,
+        adopted: named('adopt'),
+        deleted: named('delete'),
+        catchUp,
+        ...describeChanges(actions),
+      };
       log[outcome === 'applied' ? 'info' : 'warn'](
         { ...fields, ms: Math.round(durationMs), outcome, detail },
         'posted',
+      );
+    },
+
+    wrote({ appliance, tenant, change, outcome, detail, calls, durationMs, latencyMs }: WriteReport): void {
+      metrics.directUpdates.inc({ appliance, outcome });
+      metrics.directCalls.inc({ appliance }, calls);
+      if (latencyMs !== undefined) metrics.latency.observe({ appliance }, latencyMs / 1000);
+      const changes = describeChanges([{ tenant, change }]);
+      // While the device is busy, a turn that achieves nothing comes several times a second.
+      const level = outcome === 'failed' ? 'warn' : changes.members.length > 0 ? 'info' : 'debug';
+      log[level](
+        { appliance, tenant, ...changes, calls, ms: Math.round(durationMs), outcome, detail },
+        'updated directly',
       );
     },
 
@@ -63,4 +71,23 @@ export function createReporter(log: Logger, metrics: Metrics, onProblem: Reporte
       log.debug({ tenant }, 'rendered');
     },
   };
+}
+
+function describeChanges(
+  changes: Pick<Action, 'tenant' | 'change'>[],
+): Record<keyof MemberChange, number> & { members: string[] } {
+  const counts = { added: 0, removed: 0, edited: 0 };
+  const members: string[] = [];
+  for (const { tenant, change } of changes) {
+    const note = (kind: keyof MemberChange, sign: string, changed: Member[]): void => {
+      counts[kind] += changed.length;
+      const named = changed.slice(0, NAMED_MEMBERS - members.length);
+      members.push(...named.map((member) => `${sign}/${tenant}/${member.pool} ${memberName(member)}`));
+    };
+    const edited = change.edited.map(({ to }) => to);
+    note('removed', '-', change.removed);
+    note('edited', '~', edited);
+    note('added', '+', change.added);
+  }
+  return { ...counts, members };
 }

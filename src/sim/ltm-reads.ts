@@ -4,7 +4,7 @@ import { findMember, findNode, membersIn, notFound, partitionOf } from './edits.
 import { describeMember, identity, memberStats, statsOf, virtualsOf, virtualStatus } from './ltm-shapes.ts';
 import type { Machine } from './machine.ts';
 import { memberName } from './member.ts';
-import { isVirtual, routeDomainOf, type DeviceObject } from './partition.ts';
+import { isVirtual, nodesOf, routeDomainOf, type DeviceObject } from './partition.ts';
 import { Refusal, type Json } from './wire.ts';
 
 /** A URL below `/mgmt/tm/ltm`. In `route`, `*` stands for each of `paths`. */
@@ -42,6 +42,16 @@ export function readLtm(machine: Machine, { route, paths }: Target, query: URLSe
           memberStats(machine, path, one),
         ]),
       );
+    case 'node': {
+      const only = filterOf(query);
+      const nodes = [
+        ...[...device.partitions.current.values()].flatMap(nodesOf),
+        ...device.leakedNodes.current.values(),
+      ];
+      const listed = nodes.filter(({ node }) => (only ?? partitionOf(node)) === partitionOf(node));
+      const byPath = new Map(listed.map(({ node, address }) => [node, { ...identity(node), address }]));
+      return collection('node:node', [...byPath.values()]);
+    }
     case 'node/*': {
       const node = findNode(device, path);
       if (!node) throw notFound(`Node (${path})`);

@@ -41,8 +41,8 @@ export function fakeTimeAndChance(seed) {
 function connectAppliance(appliance, life, { onRequest = ignore, onReply = ignore }) {
   const send = (request) =>
     new Promise((resolve, reject) => {
+      if (!life.aborted) onRequest(request, appliance);
       if (life.aborted) return;
-      onRequest(request, appliance);
       const fail = () => reject(new ApplianceFault('unknown', 'no reply'));
       const timeout = setTimeout(fail, REPLY_TIMEOUT_MS);
       request.signal?.addEventListener('abort', fail);
@@ -75,7 +75,13 @@ function connectApi(api, life, onRequest) {
  * reply of an appliance. With `preview`, the engine makes one with those options, as `hubsync diff` does.
  */
 export function startRig({ api, appliances, options = {}, leadership, preview, ...observers }) {
-  const { onProblem = ignore, onPosted = ignore, onRendered = ignore, onApiRequest = ignore } = observers;
+  const {
+    onProblem = ignore,
+    onPosted = ignore,
+    onWrote = ignore,
+    onRendered = ignore,
+    onApiRequest = ignore,
+  } = observers;
   const life = new AbortController();
   setMaxListeners(0, life.signal);
   const allOptions = { ...DEFAULT_OPTIONS, ...options };
@@ -86,7 +92,7 @@ export function startRig({ api, appliances, options = {}, leadership, preview, .
       (appliance, index) =>
         new As3(index === 0 ? 'bigip' : `bigip${index + 1}`, connectAppliance(appliance, life.signal, observers)),
     ),
-    reporter: { problem: onProblem, posted: onPosted, event: ignore, rendered: onRendered },
+    reporter: { problem: onProblem, posted: onPosted, wrote: onWrote, event: ignore, rendered: onRendered },
     leadership,
   });
   return {

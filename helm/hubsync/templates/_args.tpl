@@ -15,6 +15,7 @@
   "hubmode" $v.hub.hubmode
   "override-as3-declaration" $v.hub.overrideConfigMap
   "pool-member-type" $v.members.type
+  "member-updates" $v.members.updates
   "endpoint-source" $v.members.endpointSource
   "node-label-selector" $v.members.nodeLabelSelector
   "pod-graceful-shutdown" $v.members.gracefulShutdown

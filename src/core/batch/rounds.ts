@@ -4,7 +4,13 @@ import type { Batch, Queued } from './batch.ts';
 import { editsCommon } from './common-batch.ts';
 
 /** How long a change must wait to rank with a dead member that has just been found. */
-const HANDICAP_MS: Record<Priority, number> = { rescue: 0, deadMembers: 0, routine: 30_000, background: 300_000 };
+const HANDICAP_MS: Record<Priority, number> = {
+  rescue: 0,
+  deadMembers: 0,
+  routine: 30_000,
+  background: 300_000,
+  catchUp: 0,
+};
 /** Tenants that have their turn get this many places in a request for each that jumps the queue. */
 const PLACES_PER_JUMP = 2;
 

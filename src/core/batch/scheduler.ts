@@ -1,7 +1,8 @@
 // Decides which waiting actions go into one appliance's next request. Healthy work takes turns in rounds. Suspects get
-// at most as much time as healthy work, and quarantined tenants at most a tenth of all.
+// at most as much time as healthy work, and quarantined tenants at most a tenth of all. Catch-ups go apart.
 import { PRIORITIES } from '../plan/plan.ts';
 import { Batch, type Capacity, type Queued } from './batch.ts';
+import { CATCH_UP_BUDGET_MS, CatchUpPace, isCatchUp, isOverdue } from './catch-up.ts';
 import { TARGET_REQUEST_MS } from './costs.ts';
 import { QuarantineBudget } from './quarantine.ts';
 import { Rounds } from './rounds.ts';
@@ -21,7 +22,8 @@ export interface Ending {
 }
 
 export class Scheduler {
-  readonly #rounds = { healthy: new Rounds(), suspect: new Rounds() };
+  readonly #rounds = { healthy: new Rounds(), suspect: new Rounds(), catchUp: new Rounds() };
+  readonly #pace = new CatchUpPace();
   readonly #budget = new QuarantineBudget();
   /** How long other work may still go before waiting healthy work does. Each healthy request renews it. */
   #creditMs = 0;
@@ -31,7 +33,21 @@ export class Scheduler {
   /** The last request, until it is known whether healthy work had to wait for it. */
   #unsettled: (Ending & { quarantined: string | undefined }) | undefined;
 
-  next(queue: Queued[], capacity: Capacity, now: number): Choice {
+  next(backlog: Queued[], capacity: Capacity, now: number): Choice {
+    const queue = backlog.map(this.#pace.delayed);
+    const isRoutine = (queued: Queued): boolean => isCatchUp(queued) && queued.isolation.kind === 'healthy';
+    const [catchUps, work] = [queue.filter(isRoutine), queue.filter((queued) => !isRoutine(queued))];
+    const due = catchUps.filter(({ notBefore }) => notBefore <= now);
+    const catchUp = (): Choice =>
+      this.#fill(this.#rounds.catchUp, due, { ...capacity, budgetMs: CATCH_UP_BUDGET_MS }, now);
+    if (due.some((queued) => isOverdue(queued, now))) return catchUp();
+    const choice = this.#nextWork(work, capacity, now);
+    if ('batch' in choice) return choice;
+    if (due.length > 0) return catchUp();
+    return { waitUntil: catchUps.reduce((earliest, { notBefore }) => Math.min(earliest, notBefore), choice.waitUntil) };
+  }
+
+  #nextWork(queue: Queued[], capacity: Capacity, now: number): Choice {
     const ready = (kind: Queued['isolation']['kind']): Queued[] =>
       queue.filter(({ isolation, notBefore }) => isolation.kind === kind && notBefore <= now);
     const [healthy, suspects] = [ready('healthy'), ready('suspect')];
@@ -54,6 +70,7 @@ export class Scheduler {
   /** May be told again of the same request, if that turns out to have held the appliance for longer. */
   ended(batch: Queued[], ending: Ending): void {
     const { durationMs, overran } = ending;
+    this.#pace.ended(batch, ending);
     const wasHealthy = batch[0]?.isolation.kind === 'healthy';
     if (overran) this.#creditMs = 0;
     else if (wasHealthy) this.#creditMs = Math.min(Math.max(durationMs, 1), TARGET_REQUEST_MS);

@@ -27,9 +27,10 @@ export function respectHandStates<R extends Rendered>(input: PlanInput, rendered
     const pods = podsIn(rendered, pool);
     const names: string[] = [];
     // A pod that is unready for a while leaves its pool, and must come back as it was.
-    const isListed = ([place, { pod }]: [string, HandState]): boolean =>
-      poolAt(place) === pool && pod !== undefined && pod === pods.get(addressAt(place));
-    Object.assign(byHand, Object.fromEntries([...known].filter(isListed)));
+    for (const [place, { state, pod }] of [...known].filter(([each]) => poolAt(each) === pool)) {
+      const listed = pods.get(addressAt(place));
+      if (listed !== undefined && listed === (pod ?? listed)) byHand[place] = { state, pod: listed };
+    }
     for (const member of membersOf(pool, pools.get(pool) ?? [], rendered.body).values()) {
       const [place, pod] = [placeOf(pool, member), pods.get(member.item)];
       const hand = known.get(place);
@@ -67,11 +68,11 @@ export function withoutLiftedStates(stored: Stored, findings: Findings | undefin
 /** What the marker records, brought up to date by the last reading. */
 function handStatesOf({ stored, live, sentStates }: PlanInput): Map<string, HandState> {
   const states = new Map(Object.entries(markerOf(stored)?.byHand ?? {}));
-  for (const [place, { stored: was, live: is }] of Object.entries(live.findings?.deviations ?? {})) {
+  for (const [place, { stored: was, live: is, marked }] of Object.entries(live.findings?.deviations ?? {})) {
     const recorded = states.get(place);
     if (is === 'enabled') states.delete(place);
-    // A post of ours whose outcome is unknown may have set the state.
-    else if (is === 'missing' || sentStates[place]?.includes(is)) continue;
+    // A direct update may have set the state, or a post of ours whose outcome is unknown.
+    else if (is === 'missing' || marked || sentStates[place]?.includes(is)) continue;
     else if (recorded ?? isStricter(is, was)) states.set(place, { ...recorded, state: is });
   }
   return states;

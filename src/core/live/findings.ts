@@ -1,6 +1,8 @@
 // Compares what the device has with AS3's stored copy of a tenant.
+import { sharesAllNodes } from '../common.ts';
+import { markedState } from '../direct/marks.ts';
 import { childrenOfClass, isObject, listOf, type JsonObject } from '../json.ts';
-import { memberName, membersOf, type Member } from '../members.ts';
+import { memberName, membersOf, nodesOf, type Member } from '../members.ts';
 import { markerOf, type Stored } from '../plan/marker.ts';
 import { isSlot, poolsOf, withPools } from '../template/template.ts';
 import { canonicalNode, type AdminState, type LiveMember } from './reading.ts';
@@ -10,6 +12,8 @@ export interface Deviation {
   pool: string;
   stored: AdminState;
   live: AdminState | 'missing';
+  /** Its description says that hubsync gave it that state. */
+  marked?: true;
 }
 
 /** What one reading of a tenant's pools shows. It holds for as long as the stored tenant stays the same. */
@@ -69,15 +73,25 @@ function compareMembers(
   const unmatched = new Map((members ?? []).flatMap((each) => (each.node ? [[placeOf(pool, each), each]] : [])));
   const declared = [...membersOf(pool, entries, stored.body).values()].filter(({ node }) => node !== undefined);
   for (const [place, member] of new Map(declared.map((each) => [placeOf(pool, each), each]))) {
-    const [was, live = 'missing'] = [adminOf(member), unmatched.get(place)?.admin];
+    const deviation = deviationOf(member, unmatched.get(place));
     unmatched.delete(place);
-    if (live === was) continue;
-    deviations[place] = { pool, stored: was, live };
-    // A stricter state was set by hand and is respected, and so is the end of one.
-    const isDrift = live === 'missing' || (isStricter(was, live) && !marker?.byHand?.[place]);
-    if (members) (isDrift ? drift : handChanges).push(`member ${memberName(member)} of pool ${pool} is ${live}`);
+    if (!deviation) continue;
+    deviations[place] = deviation;
+    const list = isByHand(deviation, place in (marker?.byHand ?? {})) ? handChanges : drift;
+    if (members) list.push(`member ${memberName(member)} of pool ${pool} is ${deviation.live}`);
   }
   drift.push(...strangersIn(pool, marker?.slots[pool] ?? [], [...unmatched.values()]));
+}
+
+function deviationOf(member: Member, found: LiveMember | undefined): Deviation | undefined {
+  const [stored, live = 'missing'] = [adminOf(member), found?.admin];
+  if (live === stored) return undefined;
+  return { pool: member.pool, stored, live, ...(markedState(found?.description) === live && { marked: true }) };
+}
+
+/** A stricter state was set by hand and is respected, and so is the end of one that the marker has `recorded`. */
+function isByHand({ stored, live, marked }: Deviation, recorded: boolean): boolean {
+  return live !== 'missing' && !marked && (recorded || isStricter(live, stored));
 }
 
 /** Only a slot's pool has strangers. A member that names an existing node has no address by which to tell it from one. */
@@ -86,7 +100,7 @@ function strangersIn(pool: string, declared: JsonObject[], unmatched: LiveMember
   return unmatched.map((each) => `pool ${pool} has the stranger ${memberName({ ...each, key: '' })}`);
 }
 
-function isDiscovered({ addressDiscovery = 'static' }: JsonObject): boolean {
+export function isDiscovered({ addressDiscovery = 'static' }: JsonObject): boolean {
   return addressDiscovery !== 'static' && addressDiscovery !== 'fqdn';
 }
 
@@ -120,6 +134,18 @@ export function compareVirtuals(
   const expected = [...new Set([...seen, ...derived])];
   const missing = [...services, ...expected].filter((name) => !live.has(name));
   return { drift: missing.map((name) => `virtual server ${name} is missing`), seen: expected };
+}
+
+/** Whether direct updates may create nodes for this tenant, and only its declared members do so otherwise. */
+export function mayLeaveNodes(tenant: string, stored: Stored | undefined): stored is Stored {
+  if (!markerOf(stored)?.direct || sharesAllNodes(tenant)) return false;
+  return ![...poolsOf(stored?.body).values()].flat().some(isDiscovered);
+}
+
+/** A crash between two direct writes can leave a node without a member, which keeps other tenants from its address. */
+export function compareNodes(body: JsonObject, live: string[]): string[] {
+  const used = new Set([...nodesOf(body)].flatMap(([node, shared]) => (shared ? [] : canonicalNode(node))));
+  return live.filter((node) => !used.has(node)).map((node) => `node ${node} is left over`);
 }
 
 /** A copy of a tenant in which the members at these places have another admin state, or are left out. */

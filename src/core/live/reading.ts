@@ -1,5 +1,6 @@
 // What the device says of its members and virtual servers, as plain data.
-import { isCommon } from '../common.ts';
+import { COMMON, isCommon } from '../common.ts';
+import type { Member } from '../members.ts';
 import { shortestForm } from '../records.ts';
 
 /** A disabled member still takes persistent clients; an offline one takes none. */
@@ -11,6 +12,7 @@ export interface LiveMember {
   /** The address as `canonicalNode` writes it; undefined for FQDN and ephemeral members. */
   node: string | undefined;
   port: number;
+  priorityGroup: number;
   admin: AdminState;
   /** `none` without a monitor. The device gives no verdict on an offline member, so that is `unknown`. */
   monitor: 'up' | 'down' | 'checking' | 'none' | 'unknown';
@@ -40,6 +42,11 @@ export function canonicalNode(node: string): string {
   const [ip = '', routeDomain = '0'] = node.toLowerCase().split('%');
   const short = shortestForm(ip);
   return Number(routeDomain) ? `${short}%${Number(routeDomain)}` : short;
+}
+
+/** Where AS3 puts the node of a member, unless someone has made one in Common by hand. */
+export function nodePath(tenant: string, { node = '', shared }: Pick<Member, 'node' | 'shared'>): string {
+  return shared ? `/${COMMON}/${canonicalNode(node)}` : privateNodePath(tenant, node);
 }
 
 /** Where AS3 puts the node of an address that a tenant does not share. */

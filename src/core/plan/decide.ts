@@ -32,7 +32,9 @@ function withInterim(input: PlanInput, plan: Plan): Plan {
   const safe = action.changesTemplate ? fallBack(cautious, plan.state, []) : planIntent(cautious);
   const interim = safe.action?.changesTemplate ? undefined : safe.action;
   // The node's conflict is reported until a try has gone well.
-  return action.changesTemplate ? { ...plan, interim } : { ...safe, action, interim, final: false };
+  return action.changesTemplate
+    ? { ...plan, interim, direct: plan.direct ?? safe.direct }
+    : { ...safe, action, interim, final: false };
 }
 
 function planIntent(input: PlanInput): Plan {

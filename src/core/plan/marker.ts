@@ -56,13 +56,18 @@ export interface Marker extends Author {
   takenFrom?: Author[];
   /** By `placeOf`. */
   byHand?: Record<string, HandState>;
+  /** Its members may be changed by iControl REST, so the device may be ahead of the stored copy. */
+  direct?: true;
 }
 
 /** A tenant in the appliance's stored copy. */
 export interface Stored {
-  /** Without the marker. */
+  /** Without the marker, and with the direct updates that the device has had since. */
   body: JsonObject;
+  /** Of the copy that AS3 has. */
   digest: string;
+  /** The device may have had direct updates that `body` lacks. Only a reading can tell. */
+  unread?: boolean;
   /** `unreadable` is damaged, or from a later release. */
   marker: Marker | 'unreadable' | undefined;
   /** Makes a post fail if someone else wrote the tenant in between. */

@@ -1,4 +1,5 @@
 // What a tenant is planned from, and the plan that comes of it.
+import type { DirectWork } from '../direct/plan.ts';
 import type { JsonObject } from '../json.ts';
 import type { LiveView } from '../live/drift.ts';
 import type { AdminState } from '../live/reading.ts';
@@ -35,6 +36,8 @@ export interface PlanInput {
   tenant: string;
   agent: Agent;
   flags: MemberFlags;
+  /** Whether members are changed by iControl REST. `paused`: they are meant to be, but for now go by post. */
+  direct: 'on' | 'paused' | 'off';
   intent: Intent;
   ownership: Ownership;
   stored: Stored | undefined;
@@ -65,8 +68,11 @@ export interface PlanInput {
   wasRefused: (member: Member) => boolean;
 }
 
-/** How much harm it does to let a post wait, worst first. `priority.ts` says which post has which. */
-export const PRIORITIES = ['rescue', 'deadMembers', 'routine', 'background'] as const;
+/**
+ * How much harm it does to let a post wait, worst first. `priority.ts` says which post has which. The last two change
+ * nothing on the device: `background` records something in the marker, and `catchUp` the direct updates.
+ */
+export const PRIORITIES = ['rescue', 'deadMembers', 'routine', 'background', 'catchUp'] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
 export interface Action {
@@ -93,11 +99,13 @@ export interface Plan {
   problems: Problem[];
   /** The template in force, filled. */
   rendered?: Rendered;
-  /** Whether the appliance holds that already. */
+  /** Whether the device holds that already. */
   delivered?: true | undefined;
   action?: Action;
   /** If the action may have to wait, as one that the appliance has refused: a post that meanwhile only follows pods. */
   interim?: Action | undefined;
+  /** What is to be done by iControl REST, before any post. */
+  direct?: DirectWork | undefined;
   /** Set if nothing is left to do once the action is applied, which saves planning the tenant again. */
   final?: boolean;
   /** Nodes that the tenant waits for. */
@@ -111,4 +119,9 @@ export function tenantProblem({ tenant, intent }: PlanInput, reason: Reason, mes
 /** What the appliance would be refusing if it refused this action. */
 export function subjectOf({ next, template }: Action): Template | 'removal' {
   return next && template ? template : 'removal';
+}
+
+/** The post that the device waits for, if any. */
+export function undelivered({ action }: Plan): Action | undefined {
+  return action?.priority === 'catchUp' ? undefined : action;
 }

@@ -26,6 +26,8 @@ export interface Step {
   withheld: Member[];
   /** What is left for the next post. */
   deferred?: Deferred;
+  /** The same with nothing left for later, but without the members that are withheld. */
+  whole: Pick<Step, 'body' | 'change'>;
 }
 
 export interface Goal {
@@ -71,7 +73,8 @@ function withholdTaken(from: JsonObject | undefined, { body, isTaken }: Goal): O
   // A member that only changes between a private and a shared node stays as it is until it can.
   const stuck = new Set(withheld.map(({ pool, node }) => `${pool} ${node ?? ''}`));
   const kept = stuck.size > 0 ? change.removed.filter(({ pool, node }) => stuck.has(`${pool} ${node ?? ''}`)) : [];
-  return { ...amended(from, { body, change }, withheld, kept), withheld };
+  const whole = amended(from, { body, change }, withheld, kept);
+  return { ...whole, withheld, whole };
 }
 
 function amended(
@@ -101,7 +104,8 @@ function lastMembers({ body, change: { removed } }: Pick<Step, 'body' | 'change'
   return removed.filter((member) => bare.includes(member.pool) && canStay(member));
 }
 
-function replaceMembers(body: JsonObject, drop: Member[], keep: Member[]): JsonObject {
+/** A copy of a tenant without the members `drop`, and with those of `keep` in place of any that have their keys. */
+export function replaceMembers(body: JsonObject, drop: Member[], keep: Member[]): JsonObject {
   const declared = poolsOf(body);
   const pools = new Map<string, Map<string, Member>>();
   const membersIn = (pool: string): Map<string, Member> => {

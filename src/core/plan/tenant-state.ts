@@ -59,11 +59,11 @@ export type TenantState = Readonly<{
   attempted: Template | undefined;
   /** Whether it was another owner's when last seen in the stored copy, which AS3 can lose. */
   foreign: boolean;
-  /** A post may have changed the device without showing in the stored copy. */
+  /** A post or a direct update may have changed the device in a way that is not known. */
   outcomeUnknown: boolean;
   /** The members that such posts would have added or edited, with the admin states that they gave them, by `placeOf`. */
   sentStates: Readonly<Record<string, readonly AdminState[]>>;
-  /** How many posts have left. A reading that one of them overlaps says nothing. */
+  /** How many posts and series of direct updates have begun. A reading that one of them overlaps says nothing. */
   posts: number;
   /** The device has not been looked at since an edit or a deletion was last sent. */
   unseenSinceEdit: boolean;
@@ -127,7 +127,10 @@ export type TenantEvent =
   | { kind: 'lockKeyRefused'; version: string; jitter: number }
   | { kind: 'suspected'; group: string; named?: boolean }
   | { kind: 'measured'; costMs: number }
-  // Around it:
+  // Direct updates:
+  | { kind: 'writing' }
+  | { kind: 'writeFailed' }
+  // Around them:
   | { kind: 'looked' }
   | { kind: 'partitionAbsent' }
   | { kind: 'freed'; group: string | undefined }
@@ -231,6 +234,10 @@ const HANDLERS: Handlers = {
   suspected: ({ notBefore }, { group, named }, now) => ({ group, notBefore: named ? now + PAUSE[0] : notBefore }),
 
   measured: (_, { costMs }) => ({ costMs }),
+
+  writing: ({ posts }) => ({ posts: posts + 1 }),
+
+  writeFailed: () => ({ outcomeUnknown: true, unseenSinceEdit: false }),
 
   looked: () => ({ unseenSinceEdit: false }),
 

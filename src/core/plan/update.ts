@@ -1,64 +1,99 @@
-// Plans the next post that brings the appliance to a rendered template, if one is needed.
-import { isDeepStrictEqual } from 'node:util';
+// Plans the direct updates and the next post that bring the appliance to a rendered template, if any are needed.
 import { contentDigest, digestOf } from '../digest.ts';
-import { poolAt, respectHandStates } from '../live/by-hand.ts';
+import { withMarks } from '../direct/marks.ts';
+import { directProblems, expectsDirectUpdates, planWrites, readFirst, takesDirectUpdates } from '../direct/plan.ts';
+import type { Writes } from '../direct/writes.ts';
+import type { JsonObject } from '../json.ts';
+import { respectHandStates } from '../live/by-hand.ts';
 import { placeOf, withAdminStates } from '../live/findings.ts';
 import type { Member } from '../members.ts';
 import type { Rendered } from '../resolve/render.ts';
 import { poolsOf, wantsSave, type Template } from '../template/template.ts';
 import { conflicts, stateWithout } from './conflicts.ts';
-import { makeMarker, markerOf, type Author, type HandState, type Marker } from './marker.ts';
-import { isAgent } from './ownership.ts';
+import { markerOf, type Marker } from './marker.ts';
+import { hasSameFacts, nextMarker, ownMarker } from './next-marker.ts';
 import type { Action, Freshness, Plan, PlanInput } from './plan.ts';
 import { priorityOf } from './priority.ts';
 import { nextStep, type Applied, type Step } from './sequence.ts';
 
-/** Both keep the marker small. */
-const MAX_SCOPE = 10;
-const MAX_FORMER_AUTHORS = 8;
-
 /**
  * The first row that fits decides:
  *
- * | Case                                                                   | State      | Post |
- * | ---------------------------------------------------------------------- | ---------- | ---- |
- * | A watch that the render needs has never synced                         | `waiting`  | no   |
- * | Such a watch is failing, and the appliance has the tenant              | `waiting`  | no   |
- * | A new template would empty a pool while its new members are withheld   | `held`     | no   |
- * | The appliance has all but members whose nodes another partition keeps  | `degraded` | no   |
- * | The appliance has this content and this marker, and no drift is due    | `synced`   | no   |
- * | The appliance has refused this template, and its back-off has not ended | `rejected` | no   |
- * | The appliance has refused this template                                | `rejected` | yes  |
- * | Anything else                                                          | `pending`  | yes  |
+ * | Case                                                                    | State      | Post       |
+ * | ----------------------------------------------------------------------- | ---------- | ---------- |
+ * | A watch that the render needs has never synced                          | `waiting`  | no         |
+ * | Such a watch is failing, and the appliance has the tenant               | `waiting`  | no         |
+ * | A pool is to keep its members, and only a reading can say which it has  | `waiting`  | no         |
+ * | A new template would empty a pool while its new members are withheld    | `held`     | no         |
+ * | The appliance has refused this template, and its back-off has not ended | `rejected` | no         |
+ * | The appliance has refused this template                                 | `rejected` | yes        |
+ * | The device lacks something, the marker is out of date, or drift is due  | `pending`  | yes        |
+ * | Direct updates can give the device all that it lacks                    | `pending`  | a catch-up |
+ * | The device has all but members whose nodes another partition keeps      | `degraded` | a catch-up |
+ * | Anything else                                                           | `synced`   | a catch-up |
+ *
+ * A catch-up is planned only while the stored copy is behind the device.
  */
 export function planUpdate(input: PlanInput, filled: Rendered & { freshness: Freshness }): Plan {
-  if (mustWait(input, filled.freshness)) return { state: 'waiting', rendered: filled, problems: filled.problems };
+  if (mustWait(input, filled.freshness)) return waiting(filled);
+  if (keepsUnknownMembers(input, filled)) return { ...waiting(filled), direct: readFirst(input) };
 
-  const { rendered, byHand } = respectHandStates(input, filled);
-  const { template } = rendered;
-  const changesTemplate = ownMarker(input)?.template !== template.digest;
+  const isDirect = takesDirectUpdates(input, filled);
+  const { rendered, byHand } = respectHandStates(input, isDirect ? withMarks(filled) : filled);
+  const changesTemplate = ownMarker(input)?.template !== rendered.template.digest;
   const isTaken = (member: Member): boolean => input.nodeHolder(member) !== undefined;
-  const step = nextStep(appliedOf(input, rendered), { body: rendered.body, newTemplate: changesTemplate, isTaken });
-  const problems = [...conflicts(input, step), ...rendered.problems];
-  const plan = { rendered, problems, awaited: step.withheld.flatMap(({ node }) => node ?? []) };
-  if (changesTemplate && emptiesPool(step)) return { ...plan, state: 'held' };
+  const applied = appliedOf(input, rendered);
+  const wanted = nextStep(applied, { body: rendered.body, newTemplate: changesTemplate, isTaken });
+  const problems = [...conflicts(input, wanted), ...rendered.problems, ...directProblems(input, rendered)];
+  const plan = { rendered, problems, awaited: wanted.withheld.flatMap(({ node }) => node ?? []) };
+  if (changesTemplate && emptiesPool(wanted)) return { ...plan, state: 'held' };
 
+  const mayWrite = isDirect && !changesTemplate && isSettled(input);
+  const writes = mayWrite ? planWrites(input, rendered, wanted.whole, byHand) : undefined;
+  // While direct updates do all the work, a post has only the members that the device has already.
+  const step = writes?.result && applied.body ? standstill(applied.body, wanted) : wanted;
   const marker = nextMarker(input, rendered, step, byHand);
-  if (hasContent(input, marker) && isSameMarker(ownMarker(input), marker)) {
-    return {
-      ...plan,
-      ...(step.withheld.length > 0 ? { state: stateWithout(input, step) } : { state: 'synced', delivered: true }),
-    };
+  const post = planPost(input, { rendered, step, marker, changesTemplate }, plan);
+  return writes ? withWrites(post, writes) : { ...post, direct: post.action && readFirst(input) };
+}
+
+function waiting(rendered: Rendered): Plan {
+  return { state: 'waiting', rendered, problems: rendered.problems };
+}
+
+function keepsUnknownMembers({ stored }: PlanInput, { slots }: Rendered): boolean {
+  return stored?.unread === true && slots.some(({ frozen }) => frozen);
+}
+
+function withWrites(plan: Plan, writes: Writes): Plan {
+  const state = plan.state === 'rejected' ? 'rejected' : 'pending';
+  return { ...plan, state, delivered: undefined, direct: { kind: 'write', ...writes } };
+}
+
+function standstill(body: JsonObject, { withheld, whole }: Step): Step {
+  return { body, change: { added: [], removed: [], edited: [] }, unconfirmed: false, withheld, whole };
+}
+
+function planPost(input: PlanInput, update: Update, plan: Omit<Plan, 'state'>): Plan {
+  const { rendered, step, marker } = update;
+  const onDevice: Plan =
+    step.withheld.length > 0
+      ? { ...plan, state: stateWithout(input, step) }
+      : { ...plan, state: 'synced', delivered: true };
+  const sameFacts = hasSameFacts(ownMarker(input), marker);
+  if (sameFacts && hasContent(input, update) && ownMarker(input)?.digest === marker.digest) return onDevice;
+
+  const rejection = input.rejection(rendered.template);
+  if (rejection) {
+    const rejected: Plan = { ...plan, state: 'rejected', problems: [rejection.problem, ...plan.problems] };
+    return rejection.due ? { ...rejected, action: actionOf(input, update) } : rejected;
   }
-  const rejection = input.rejection(template);
-  const action = (): Action => actionOf(input, { rendered, step, marker, changesTemplate });
-  if (!rejection) {
-    const final =
-      isOursAlready(input) && !step.unconfirmed && step.body === rendered.body && input.live.drift.length === 0;
-    return { ...plan, state: 'pending', action: action(), final };
-  }
-  const rejected: Plan = { ...plan, state: 'rejected', problems: [rejection.problem, ...problems] };
-  return rejection.due ? { ...rejected, action: action() } : rejected;
+  const [action, drifts] = [actionOf(input, update), input.live.drift.length > 0];
+  const final = isOursAlready(input) && !step.unconfirmed && step.body === rendered.body && !drifts;
+  const catchesUp = action.priority === 'background' && sameFacts && !drifts && expectsDirectUpdates(input.stored);
+  return catchesUp
+    ? { ...onDevice, action: { ...action, priority: 'catchUp' }, final }
+    : { ...plan, state: 'pending', action, final };
 }
 
 /** A failing watch may hide live pods, so it changes nothing. But a tenant that the appliance lacks loses nothing. */
@@ -85,10 +120,6 @@ function appliedOf(input: PlanInput, { body: wanted }: Rendered): Applied {
   return { body, mayHave, unconfirmed: isUnconfirmed(input), outcomeUnknown: mayDiffer(input), deferred };
 }
 
-function ownMarker({ ownership, stored }: PlanInput): Marker | undefined {
-  return ownership === 'us' ? markerOf(stored) : undefined;
-}
-
 function isOursAlready({ ownership }: PlanInput): boolean {
   return ownership === 'us' || ownership === 'nobody';
 }
@@ -107,57 +138,13 @@ function isSettled(input: PlanInput): boolean {
   return !mayDiffer(input) && !isUnconfirmed(input) && !isRepairDue(input);
 }
 
-function hasContent(input: PlanInput, { digest }: Marker): boolean {
-  return input.stored?.digest === digest && isSettled(input);
+function changesMembers({ change: { added, removed, edited }, deferred }: Step): boolean {
+  return deferred !== undefined || added.length + removed.length + edited.length > 0;
 }
 
-/** A fact that the appliance's marker lacks is no reason for a post, and is recorded with the next. */
-function isSameMarker(was: Marker | undefined, is: Marker): boolean {
-  if (was?.template !== is.template || was.digest !== is.digest || was.deletionHeld !== is.deletionHeld) return false;
-  const feeders = Object.entries(was.feeders ?? {});
-  return (
-    isDeepStrictEqual(was.flags ?? is.flags, is.flags) &&
-    isDeepStrictEqual(statesIn(was), statesIn(is)) &&
-    feeders.every(([slot, service]) => (is.feeders?.[slot] ?? service) === service)
-  );
-}
-
-function statesIn({ byHand = {} }: Marker): Map<string, string> {
-  return new Map(Object.entries(byHand).map(([place, { state }]) => [place, state]));
-}
-
-function nextMarker(
-  input: PlanInput,
-  { template, feeders }: Rendered,
-  step: Step,
-  byHand: Record<string, HandState>,
-): Marker {
-  const { deletion, intent, agent, flags } = input;
-  const was = ownMarker(input);
-  const marker: Marker = {
-    ...makeMarker(template, agent.owner, contentDigest(step.body), Object.keys(byHand).map(poolAt)),
-    cluster: agent.cluster ?? was?.cluster,
-    scope: agent.scope.slice(0, MAX_SCOPE),
-    flags,
-    feeders: Object.fromEntries(Object.entries(feeders).map(([slot, { service }]) => [slot, service])),
-  };
-  // A hold ends only when the tenant is declared again or deleted.
-  const earlier = intent.kind === 'deploy' ? undefined : was?.deletionHeld;
-  const deletionHeld = deletion.kind === 'held' ? deletion.together : earlier;
-  if (deletionHeld) marker.deletionHeld = deletionHeld;
-  if (step.unconfirmed) marker.unconfirmed = true;
-  if (Object.keys(byHand).length > 0) marker.byHand = byHand;
-  const takenFrom = formerAuthors(input);
-  if (takenFrom.length > 0) marker.takenFrom = takenFrom;
-  return marker;
-}
-
-function formerAuthors({ stored, agent }: PlanInput): Author[] {
-  const marker = markerOf(stored);
-  if (!marker) return [];
-  const { owner, cluster, source, takenFrom = [] } = marker;
-  const authors = [{ owner, cluster, source }, ...takenFrom];
-  return authors.filter((author) => !isAgent(author, agent)).slice(0, MAX_FORMER_AUTHORS);
+/** Whether both the stored copy and the device have what the post would give them. */
+function hasContent(input: PlanInput, { step, marker }: Update): boolean {
+  return input.stored?.digest === marker.digest && isSettled(input) && !changesMembers(step);
 }
 
 interface Update {
@@ -167,12 +154,12 @@ interface Update {
   changesTemplate: boolean;
 }
 
-function actionOf(input: PlanInput, { rendered, step, marker, changesTemplate }: Update): Action {
+function actionOf(input: PlanInput, update: Update): Action {
+  const { rendered, step, marker, changesTemplate } = update;
   const { template } = rendered;
-  const { added, removed, edited } = step.change;
   // A post that records what someone did by hand changes the stored copy, and nothing on the device.
-  const sameMembers = isSettled(input) && !step.deferred && added.length + removed.length + edited.length === 0;
-  const markerOnly = changesTemplate ? hasContent(input, marker) && !escapesDigest(template) : sameMembers;
+  const sameMembers = isSettled(input) && !changesMembers(step);
+  const markerOnly = changesTemplate ? hasContent(input, update) && !escapesDigest(template) : sameMembers;
   // A half-applied tenant may have been saved since, and a reboot would bring that back unseen.
   const worthSaving = (changesTemplate && !markerOnly) || input.outcomeUnknown;
   return {

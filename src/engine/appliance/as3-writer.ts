@@ -1,5 +1,6 @@
 // Posts batches to one appliance, and takes in what comes of them.
 import type { Queued } from '../../core/batch/batch.ts';
+import { isCatchUp } from '../../core/batch/catch-up.ts';
 import { TARGET_REQUEST_MS, type Timing } from '../../core/batch/costs.ts';
 import {
   divide,
@@ -15,6 +16,8 @@ import {
 } from '../../core/batch/outcome.ts';
 import { buildRequest } from '../../core/batch/request.ts';
 import { Scheduler, type Choice, type Ending } from '../../core/batch/scheduler.ts';
+import { changesWithEveryPost } from '../../core/direct/plan.ts';
+import type { Action } from '../../core/plan/plan.ts';
 import { wantsSave } from '../../core/template/template.ts';
 import { backoffMs, sleep } from '../../util/time.ts';
 import { ApplianceFault, type LoadBalancer, type PostReport, type Reporter } from '../ports.ts';
@@ -51,6 +54,7 @@ export class As3Writer {
   readonly #scheduler = new Scheduler();
   #notBefore = 0;
   #waryUntil = 0;
+  #isPosting = false;
   /** The last post, if it ended without a result, and how many posts AS3 has since turned away as busy. */
   #unanswered: { post: Post; busyReplies: number; outage: string | undefined } | undefined;
 
@@ -64,6 +68,10 @@ export class As3Writer {
   /** Why the appliance takes no posts, if they keep failing at once and no tenant has been found to be the cause. */
   get outage(): string | undefined {
     return this.#unanswered?.outage;
+  }
+
+  get isPosting(): boolean {
+    return this.#isPosting;
   }
 
   async next(): Promise<Choice> {
@@ -82,7 +90,9 @@ export class As3Writer {
     for (const { action } of batch) states.dispatch(action.tenant, { kind: 'sent', action });
     const [sentAt, giveUp, ended] = [performance.now(), new AbortController(), new AbortController()];
     if (patienceMs < Infinity) void this.#giveUpWhenInTheWay(patienceMs, giveUp, ended.signal);
+    this.#isPosting = true;
     const reply = await this.#balancer.post(request, { mayWrite, giveUp: giveUp.signal }).catch(asFault);
+    this.#isPosting = false;
     if (patienceMs < Infinity) ended.abort();
     this.#notBefore = performance.now() + this.#context.options.postDelayMs;
 
@@ -106,7 +116,7 @@ export class As3Writer {
   async #giveUpWhenInTheWay(patienceMs: number, giveUp: AbortController, ended: AbortSignal): Promise<void> {
     await sleep(patienceMs, ended);
     const isAwaited = (): boolean =>
-      backlogOf(this.#reconciler).some(({ isolation }) => isolation.kind !== 'quarantined');
+      backlogOf(this.#reconciler).some((queued) => queued.isolation.kind !== 'quarantined' && !isCatchUp(queued));
     while (!ended.aborted && !isAwaited()) await sleep(PATIENCE_POLL_MS, ended);
     if (!ended.aborted) giveUp.abort();
   }
@@ -143,15 +153,24 @@ export class As3Writer {
       const result = tenants.get(action.tenant);
       if (result?.kind === 'applied') {
         this.#reconciler.confirm(action, result.lockKey);
-        latenciesMs.push(performance.now() - since);
+        if (action.priority === 'catchUp') this.#caughtUp(action, result.changed);
+        else latenciesMs.push(performance.now() - since);
       } else {
         failed.push(`${action.tenant} ${result?.kind === 'lockKeyRefused' ? 'outdated' : (result?.kind ?? 'failed')}`);
       }
     }
-    const outcome = failed.length === 0 ? 'applied' : latenciesMs.length > 0 ? 'partial' : 'rejected';
+    const outcome = failed.length === 0 ? 'applied' : failed.length < post.batch.length ? 'partial' : 'rejected';
     this.#report(post, { outcome, detail: failed.join(', ') || undefined, latenciesMs });
     this.#ended(post, { ...pace, failedMs: failed.length > 0 ? post.durationMs : undefined });
     return failed.length > 0 ? 'failed' : 'applied';
+  }
+
+  #caughtUp({ tenant, next }: Action, changed: boolean): void {
+    const { direct } = this.#reconciler.knowledge;
+    if (!changed) direct.confirmed('catchUp');
+    else if (next && !changesWithEveryPost(tenant, next.body)) {
+      direct.contradicted('catchUp', `AS3 keeps changing the device after direct updates, last in tenant ${tenant}`);
+    }
   }
 
   /** Learns what each tenant costs. Time that no tenant accounts for is the save's, or makes suspects of them all. */

@@ -10,6 +10,7 @@ import { ApplianceFault, type Leadership, type LoadBalancer } from '../ports.ts'
 import type { GateView } from '../readiness-gate.ts';
 import { As3Writer, type WriterContext } from './as3-writer.ts';
 import { Details } from './details.ts';
+import { DirectLane } from './direct-lane.ts';
 import { HealthPoller } from './health-poller.ts';
 import { LiveReader, LOOK_MS } from './live-reader.ts';
 import { ReadAccess } from './read-access.ts';
@@ -51,6 +52,7 @@ export class Controller implements GateView {
   readonly #access: ReadAccess;
   readonly #health: HealthPoller;
   readonly #writer: As3Writer;
+  readonly #lane: DirectLane;
   readonly #wakeUp = new Signal();
   #phase: Phase = { kind: 'unread' };
   /** Since when the appliance has owed an answer. One that takes no posts is not back merely because it can be read. */
@@ -63,6 +65,7 @@ export class Controller implements GateView {
 
   constructor(balancer: LoadBalancer, context: ControllerContext, onPlanned: () => void) {
     const wake = (): void => {
+      this.#lane.wake();
       this.#wakeUp.notify();
       this.liveReader.wake();
       onPlanned();
@@ -88,6 +91,16 @@ export class Controller implements GateView {
       onReading: onPlanned,
       onDeviation: (tenant) => this.liveReader.request(tenant, LOOK_MS),
     });
+    this.#lane = new DirectLane({
+      balancer,
+      reconciler,
+      liveReader: this.liveReader,
+      saver: this.saver,
+      reporter: context.reporter,
+      term: () => (this.#phase.term === context.leadership.term() ? this.#phase.term : undefined),
+      isDown: () => this.#phase.kind === 'down',
+      isOccupied: () => this.#writer.isPosting || this.saver.isSaving,
+    });
     this.details = new Details(device, reconciler);
     context.leadership.onChange(wake);
   }
@@ -99,7 +112,7 @@ export class Controller implements GateView {
   /** Ends after the request under way, once `signal` aborts. */
   async run(signal: AbortSignal): Promise<void> {
     await Promise.race([
-      this.#loop(signal),
+      Promise.all([this.#loop(signal), this.#lane.run(signal)]),
       ...[this.liveReader, this.#health].map((reader) => reader.run(signal).then(never)),
     ]);
   }
@@ -206,23 +219,42 @@ export class Controller implements GateView {
   /** Does the next thing that is due, and returns when there will be more. */
   async #turn(signal: AbortSignal): Promise<number> {
     const { leadership } = this.#context;
-    if (performance.now() >= this.#readAt || leadership.term() !== this.#phase.term) await this.read();
+    if (performance.now() >= this.#readAt || leadership.term() !== this.#phase.term) await this.#readAndOpenLane();
     const { term } = this.#phase;
     const mayWrite = (): boolean => !signal.aborted && term !== undefined && leadership.term() === term;
     if (mayWrite()) await this.saver.saveIfDue();
     await this.reconciler.flush();
     if (!mayWrite()) return this.#readAt;
 
-    const choice = await this.#writer.next();
-    if ('waitUntil' in choice) return Math.min(this.#readAt, this.saver.dueAt, choice.waitUntil);
-    if (choice.batch.length > 0) await this.#post(choice.batch, mayWrite);
-    return AT_ONCE;
+    const { posting, waitUntil } = await this.#lane.giveWay(async () => {
+      await this.reconciler.flush();
+      const choice = await this.#writer.next();
+      if ('waitUntil' in choice) return { waitUntil: Math.min(this.#readAt, this.saver.dueAt, choice.waitUntil) };
+      return { waitUntil: AT_ONCE, posting: choice.batch.length > 0 ? this.#post(choice.batch, mayWrite) : undefined };
+    }, signal);
+    await posting;
+    return waitUntil;
+  }
+
+  /**
+   * An earlier leader's last post would undo direct updates, so they begin with a read that is sure to have seen it: one
+   * made after AS3 has said that it is idle, or has `applied` a post of ours.
+   */
+  async #readAndOpenLane({ applied = false } = {}): Promise<void> {
+    const { direct } = this.reconciler.knowledge;
+    const term = this.#context.leadership.term();
+    const isNew = term !== this.#phase.term;
+    const asks = direct.isWanted && term !== undefined && (isNew || direct.awaitsIdleAs3);
+    const isIdle =
+      asks && ((applied && !isNew) || (await this.#access.read({ kind: 'tasks' }, () => this.balancer.isIdle())));
+    await this.read();
+    if (isIdle && term === this.#phase.term) direct.open();
   }
 
   async #post(batch: Queued[], mayWrite: () => boolean): Promise<void> {
     const tenants = batch.map(({ action }) => action.tenant);
     this.#silence ??= { since: performance.now(), endsWith: 'post' };
-    await this.reconciler.whilePosting(tenants, async () => {
+    await this.reconciler.whileWriting(tenants, async () => {
       if (await this.findPartitions(tenants)) return;
       const [surprising] = await Promise.all([this.liveReader.look(tenants), within(LOOK_MS, this.#health.catchUp())]);
       // Those are planned again from what the device has. The parts of a request with Common go together or not at all.
@@ -231,8 +263,11 @@ export class Controller implements GateView {
       if (sound.length === 0 || !whole || !mayWrite()) return;
       const written = await this.#writer.write(sound, { schemaVersion: this.#schemaVersion, mayWrite });
       if (written === 'failed' || written === 'unanswered') this.#readAt = AT_ONCE;
-      for (const tenant of tenants) this.liveReader.posted(tenant);
+      for (const tenant of tenants) this.liveReader.written(tenant);
       if (written === 'failed' || written === 'refused') await this.#lookForLeftovers(tenants);
+      if (written === 'applied' && this.reconciler.knowledge.direct.awaitsIdleAs3) {
+        await this.#readAndOpenLane({ applied: true });
+      }
     });
   }
 
@@ -249,6 +284,8 @@ export class Controller implements GateView {
     this.#readAt = AT_ONCE;
     this.#schemaVersion = undefined;
     if (kind === 'busy' && failures <= QUIET_BUSY_REPLIES) return;
+    // A reboot takes back the direct updates since the last save.
+    this.reconciler.knowledge.observed.doubtAll();
     this.#enterDown(kind === 'login' ? 'LoginRejected' : 'ApplianceUnavailable', message);
   }
 
@@ -262,6 +299,7 @@ export class Controller implements GateView {
     }
     if (phase.kind === 'down') this.#access.reset();
     this.#phase = phase;
+    this.#lane.wake();
     this.liveReader.wake();
   }
 }

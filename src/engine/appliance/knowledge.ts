@@ -1,6 +1,7 @@
 // Everything that is known of one appliance, wired so that a change in any part has the tenants concerned planned again.
 import { Costs } from '../../core/batch/costs.ts';
 import type { LoadBalancer } from '../ports.ts';
+import type { DirectMode } from './direct-mode.ts';
 import { LiveState } from './live-state.ts';
 import { Nodes } from './nodes.ts';
 import { Observed } from './observed.ts';
@@ -15,11 +16,13 @@ export interface Knowledge {
   readonly partitions: PartitionScanner;
   readonly states: TenantStates;
   readonly costs: Costs;
+  readonly direct: DirectMode;
 }
 
 /** `onStored` hears of each change to a tenant in the stored copy. */
 export function createKnowledge(
   balancer: LoadBalancer,
+  direct: DirectMode,
   enqueue: (tenant: string) => void,
   onStored: (tenant: string) => void,
 ): Knowledge {
@@ -30,11 +33,11 @@ export function createKnowledge(
   const observed = new Observed((tenant, before, after) => {
     if (!after) live.forget(tenant);
     else if (before?.digest !== after.digest) live.overtaken(tenant);
-    nodes.update(tenant, after?.body);
+    if (before?.body !== after?.body) nodes.update(tenant, after?.body);
     partitions.forget(tenant);
     states.storedChanged(tenant, before, after);
     enqueue(tenant);
     onStored(tenant);
   });
-  return { name: balancer.name, observed, live, nodes, partitions, states, costs: new Costs() };
+  return { name: balancer.name, observed, live, nodes, partitions, states, costs: new Costs(), direct };
 }

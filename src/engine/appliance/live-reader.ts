@@ -1,16 +1,17 @@
 // Reads the live pools and virtual servers of our tenants: in a slow sweep, and just before each is posted.
-import { servicesOf } from '../../core/live/findings.ts';
+import { recoverMembers } from '../../core/direct/recover.ts';
+import { mayLeaveNodes, servicesOf } from '../../core/live/findings.ts';
 import { markerOf, type Stored } from '../../core/plan/marker.ts';
 import { poolsOf } from '../../core/template/template.ts';
 import { Signal, sleep, within } from '../../util/time.ts';
-import type { DeviceReader } from '../ports.ts';
+import type { ApplianceFault, DeviceReader } from '../ports.ts';
 import { CONFIRM_AFTER_MS } from './live-state.ts';
 import type { ReadAccess } from './read-access.ts';
 import type { Reconciler } from './reconciler.ts';
 
 /** Heavy polling is known to fail AS3's own requests. A second's calls go together, which costs the agent less. */
 const CALLS_PER_SECOND = 5;
-/** The most that one tenant takes: its pools, its virtual servers, and a reason why members are down. */
+/** The most that one tenant takes: its pools, its virtual servers, and its nodes or a reason why members are down. */
 const CALLS_PER_TENANT = 3;
 /** How long a post waits for its tenants' members. */
 export const LOOK_MS = 1000;
@@ -53,8 +54,8 @@ export class LiveReader {
     this.#wakeUp.notify();
   }
 
-  /** A post of this tenant has ended. */
-  posted(tenant: string): void {
+  /** A post or direct update of this tenant has ended. */
+  written(tenant: string): void {
     const { states, live } = this.#context.reconciler.knowledge;
     if (states.get(tenant).outcomeUnknown) this.request(tenant);
     else if (Object.keys(live.down(tenant)).length > 0) this.request(tenant, RECHECK_DOWN_MS);
@@ -93,7 +94,7 @@ export class LiveReader {
         return;
       }
       const { outcomeUnknown } = states.get(tenant);
-      const read = await this.#readPools(tenant, { signal: giveUp.signal, beforePost: true });
+      const read = await this.#readPools(tenant, { signal: giveUp.signal, atRest: true });
       if (read === 'surprising') surprising.add(tenant);
       if (outcomeUnknown) await this.#readVirtuals(tenant, true);
     });
@@ -104,10 +105,16 @@ export class LiveReader {
     return surprising;
   }
 
+  /** Reads the pools of a tenant that nothing else is writing. Returns why that failed, if it did. */
+  async readNow(tenant: string, signal: AbortSignal): Promise<ApplianceFault | undefined> {
+    const read = await this.#readPools(tenant, { signal, atRest: true });
+    return read === 'failed' ? this.#context.access.failure('pools')?.fault : undefined;
+  }
+
   /** Reads every tenant once, for a command that has no time for a sweep. It gives up if the reads keep failing. */
   async readAll(signal: AbortSignal): Promise<void> {
     for (const { tenant } of this.#context.reconciler.all()) {
-      await this.#readPools(tenant, { signal, beforePost: true });
+      await this.#readPools(tenant, { signal, atRest: true });
       if (this.#context.access.isBlind({ kind: 'pools' })) return;
       await this.#readVirtuals(tenant, true);
     }
@@ -149,7 +156,7 @@ export class LiveReader {
         this.#urgent.delete(tenant);
         // A tenant that is being posted has its turn later.
         this.#due.add(tenant);
-        if (!reconciler.isPosting(tenant) && this.#due.delete(tenant)) return tenant;
+        if (!reconciler.isWriting(tenant) && this.#due.delete(tenant)) return tenant;
       }
     }
     return undefined;
@@ -158,9 +165,8 @@ export class LiveReader {
   async #sweepOne(tenant: string, signal: AbortSignal): Promise<void> {
     const { access, reconciler } = this.#context;
     const { live } = reconciler.knowledge;
-    const isCurrent = this.#currency(tenant, false);
-    const read = await this.#readPools(tenant, { signal, beforePost: false });
-    this.#noteLook(tenant, read !== 'failed' && isCurrent());
+    const read = await this.#readPools(tenant, { signal, atRest: false });
+    this.#noteLook(tenant, read !== 'failed');
     if (access.failure('pools')?.fault.kind === 'busy') {
       this.#due.add(tenant);
       this.#calls = CALLS_PER_SECOND;
@@ -169,39 +175,54 @@ export class LiveReader {
     await this.#readVirtuals(tenant, false);
     const [unexplained] = Object.entries(live.down(tenant)).flatMap(([pool, reason]) => (reason ? [] : [pool]));
     if (unexplained !== undefined) await this.#readReason(tenant, unexplained);
+    else await this.#readNodes(tenant);
   }
 
   async #readPools(
     tenant: string,
-    { signal, beforePost }: { signal: AbortSignal; beforePost: boolean },
+    { signal, atRest }: { signal: AbortSignal; atRest: boolean },
   ): Promise<'expected' | 'surprising' | 'failed'> {
     const { device, access, reconciler } = this.#context;
     const { observed, live } = reconciler.knowledge;
     const stored = observed.get(tenant);
     if (!hasPools(stored)) return 'expected';
-    const isCurrent = this.#currency(tenant, beforePost);
+    const isCurrent = this.#currency(tenant, atRest);
     const pools = await access.read(
       { kind: 'pools', subject: tenant },
-      () => this.#count(device.pools(tenant, signal), beforePost),
+      () => this.#count(device.pools(tenant, signal), atRest),
       signal,
     );
     if (!pools || signal.aborted || !isCurrent()) return 'failed';
-    const surprising = live.sawPools(tenant, stored, pools);
+    const recovered = stored.unread ? recoverMembers(tenant, stored, pools) : undefined;
+    if (recovered) observed.amend(tenant, recovered);
+    const surprising = live.sawPools(tenant, observed.get(tenant) ?? stored, pools) || recovered !== undefined;
     this.#followUp(tenant);
     return surprising ? 'surprising' : 'expected';
   }
 
-  async #readVirtuals(tenant: string, beforePost: boolean): Promise<void> {
+  async #readVirtuals(tenant: string, atRest: boolean): Promise<void> {
     const { device, access, reconciler } = this.#context;
     const { observed, live } = reconciler.knowledge;
     const stored = observed.get(tenant);
     if (!hasServices(stored)) return;
-    const isCurrent = this.#currency(tenant, beforePost);
+    const isCurrent = this.#currency(tenant, atRest);
     const virtuals = await access.read({ kind: 'virtuals', subject: tenant }, () =>
-      this.#count(device.virtuals(tenant), beforePost),
+      this.#count(device.virtuals(tenant), atRest),
     );
     if (!virtuals || !isCurrent()) return;
     live.sawVirtuals(tenant, stored, virtuals);
+    this.#followUp(tenant);
+  }
+
+  async #readNodes(tenant: string): Promise<void> {
+    const { device, access, reconciler } = this.#context;
+    const { observed, live } = reconciler.knowledge;
+    const stored = observed.get(tenant);
+    if (!mayLeaveNodes(tenant, stored) || stored.unread) return;
+    const isCurrent = this.#currency(tenant, false);
+    const nodes = await access.read({ kind: 'nodes' }, () => this.#count(device.nodes(tenant), false));
+    if (!nodes || !isCurrent()) return;
+    live.sawNodes(tenant, stored, nodes);
     this.#followUp(tenant);
   }
 
@@ -230,12 +251,15 @@ export class LiveReader {
     } else this.request(tenant, CONFIRM_AFTER_MS);
   }
 
-  /** A reading says nothing if the tenant was written, or may have been, while it was taken. */
-  #currency(tenant: string, beforePost: boolean): () => boolean {
+  /**
+   * A reading says nothing if the tenant was written, or may have been, while it was taken. `atRest`: the caller has the
+   * tenant to itself, and reads it before writing.
+   */
+  #currency(tenant: string, atRest: boolean): () => boolean {
     const { reconciler } = this.#context;
     const { observed, states } = reconciler.knowledge;
     const [stored, { posts }] = [observed.get(tenant), states.get(tenant)];
-    const mayBeWritten = !beforePost && reconciler.isPosting(tenant);
+    const mayBeWritten = !atRest && reconciler.isWriting(tenant);
     return () => !mayBeWritten && observed.get(tenant) === stored && states.get(tenant).posts === posts;
   }
 
@@ -245,8 +269,8 @@ export class LiveReader {
     else if (Object.values(live.down(tenant)).includes('')) this.request(tenant, CONFIRM_AFTER_MS);
   }
 
-  #count<T>(call: Promise<T>, beforePost: boolean): Promise<T> {
-    this.#calls += Number(!beforePost);
+  #count<T>(call: Promise<T>, atRest: boolean): Promise<T> {
+    this.#calls += Number(!atRest);
     return call;
   }
 }

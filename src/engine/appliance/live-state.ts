@@ -1,6 +1,6 @@
 // What the device has shown of each tenant, apart from what AS3's stored copy says.
 import { isDeepStrictEqual } from 'node:util';
-import { comparePools, compareVirtuals, type Findings } from '../../core/live/findings.ts';
+import { compareNodes, comparePools, compareVirtuals, type Findings } from '../../core/live/findings.ts';
 import type { LiveMember } from '../../core/live/reading.ts';
 import { markerOf, type Stored } from '../../core/plan/marker.ts';
 
@@ -13,7 +13,7 @@ type Drift = Map<string, { since: number; confirmed: boolean }>;
 interface Sight {
   findings: Findings | undefined;
   readAt: number;
-  drift: { pools: Drift; virtuals: Drift };
+  drift: { pools: Drift; virtuals: Drift; nodes: Drift };
   /** The further virtual servers that the device has had under one template. */
   virtuals: { template: string | undefined; seen: string[] };
   /** Pools whose members are all down, with the device's reason. Only a reading changes this. */
@@ -41,8 +41,8 @@ export class LiveState {
   }
 
   drift(tenant: string, { confirmed }: { confirmed: boolean }): string[] {
-    const { pools = [], virtuals = [] } = this.#sights.get(tenant)?.drift ?? {};
-    return [...pools, ...virtuals].flatMap(([what, each]) => (each.confirmed === confirmed ? [what] : []));
+    const { pools = [], virtuals = [], nodes = [] } = this.#sights.get(tenant)?.drift ?? {};
+    return [...pools, ...virtuals, ...nodes].flatMap(([what, each]) => (each.confirmed === confirmed ? [what] : []));
   }
 
   /** Every way in which the last reading differs from the stored copy, in words. */
@@ -77,6 +77,12 @@ export class LiveState {
     });
   }
 
+  sawNodes(tenant: string, { body }: Stored, live: string[]): void {
+    this.#update(tenant, ({ drift }) => ({
+      drift: { ...drift, nodes: agreed(drift.nodes, compareNodes(body, live)) },
+    }));
+  }
+
   sawReason(tenant: string, pool: string, reason: string): void {
     if (pool in this.down(tenant)) this.#update(tenant, ({ down }) => ({ down: { ...down, [pool]: reason } }));
   }
@@ -85,6 +91,11 @@ export class LiveState {
   overtaken(tenant: string): void {
     const sight = this.#sights.get(tenant);
     if (sight) this.#sights.set(tenant, { ...unseen(), virtuals: sight.virtuals, down: sight.down });
+  }
+
+  /** Direct updates touch no member that deviates, so of what was found, only the counts no longer hold. */
+  membersChanged(tenant: string): void {
+    this.#update(tenant, ({ findings }) => ({ findings: findings && { ...findings, counts: {} } }));
   }
 
   forget(tenant: string): void {
@@ -100,7 +111,7 @@ export class LiveState {
 }
 
 function unseen(): Sight {
-  const drift = { pools: new Map(), virtuals: new Map() };
+  const drift = { pools: new Map(), virtuals: new Map(), nodes: new Map() };
   return { findings: undefined, readAt: -Infinity, drift, virtuals: { template: undefined, seen: [] }, down: {} };
 }
 

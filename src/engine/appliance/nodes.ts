@@ -18,6 +18,8 @@ export class Nodes {
   readonly #sharedUsers = new Map<string, number>();
   /** Nodes that AS3 refused although no stored tenant has them, as in hand-made partitions. */
   readonly #refused = new Map<string, { count: number; retryAt: number }>();
+  /** Nodes that a post or a direct update is adding at this moment. */
+  readonly #claims = new Map<string, { tenant: string; shared: boolean }>();
   readonly #stances = new Map<string, Stance>();
   readonly #waiters = new Subscriptions<string>();
   readonly #enqueue: (tenant: string) => void;
@@ -35,6 +37,21 @@ export class Nodes {
     for (const [node, shared] of after) if (before.get(node) !== shared) this.#count(node, shared, tenant, 1);
   }
 
+  /** Keeps other tenants from the nodes of these members, until the returned function is called. */
+  claim(tenant: string, members: Member[]): () => void {
+    const nodes = members.flatMap(({ node, shared }) => {
+      if (node === undefined || this.#claims.has(node)) return [];
+      this.#claims.set(node, { tenant, shared: shared || sharesAllNodes(tenant) });
+      return node;
+    });
+    return () => {
+      for (const node of nodes) {
+        this.#claims.delete(node);
+        for (const waiter of this.#waiters.get(node)) this.#enqueue(waiter);
+      }
+    };
+  }
+
   /** Who keeps `tenant` from adding this member. */
   holderFor(tenant: string, { node, shared }: Member): NodeHolder | undefined {
     if (node === undefined) return undefined;
@@ -43,7 +60,12 @@ export class Nodes {
     if (holder !== undefined && holder !== tenant) {
       return { kind: 'tenant', tenant: holder, stance: this.#stances.get(node) ?? 'pending' };
     }
-    if (!shared && !sharesAllNodes(tenant) && this.isShared(node)) return { kind: 'shared' };
+    const shares = shared || sharesAllNodes(tenant);
+    if (!shares && this.isShared(node)) return { kind: 'shared' };
+    const claim = this.#claims.get(node);
+    if (claim && claim.tenant !== tenant && !(shares && claim.shared)) {
+      return { kind: 'tenant', tenant: claim.tenant, stance: 'pending' };
+    }
     return this.retryAt(node) > performance.now() ? { kind: 'unknown' } : undefined;
   }
 
@@ -121,5 +143,5 @@ export class Nodes {
 function stanceOf(plan: Plan | undefined, wantsIt: boolean): Stance {
   if (!plan) return 'foreign';
   if (wantsIt) return 'needs';
-  return (plan.interim ?? (plan.state !== 'rejected' && plan.action)) ? 'pending' : plan.state;
+  return (plan.direct ?? plan.interim ?? (plan.state !== 'rejected' && plan.action)) ? 'pending' : plan.state;
 }

@@ -1,6 +1,7 @@
-// What one appliance is known to hold: every tenant of AS3's stored copy, whoever owns it.
+// What one appliance is known to hold: every tenant of AS3's stored copy, whoever owns it, with the direct
+// updates that it has had since.
 import type { JsonObject } from '../../core/json.ts';
-import { readStored, type Stored } from '../../core/plan/marker.ts';
+import { markerOf, readStored, type Stored } from '../../core/plan/marker.ts';
 
 type Listener = (tenant: string, before: Stored | undefined, after: Stored | undefined) => void;
 
@@ -31,9 +32,25 @@ export class Observed {
     for (const tenant of [...this.#stored.keys()]) if (!tenants.has(tenant)) this.set(tenant, undefined);
     for (const [tenant, body] of tenants) {
       const lockKey = this.#stored.get(tenant)?.lockKey;
-      if (!lockKey || lockKey !== body.optimisticLockKey) this.set(tenant, readStored(body));
+      if (!lockKey || lockKey !== body.optimisticLockKey) this.set(tenant, doubted(readStored(body)));
     }
     this.#hasSynced = true;
+  }
+
+  /** The device has this tenant with these members, by direct updates. */
+  amend(tenant: string, body: JsonObject): void {
+    const stored = this.#stored.get(tenant);
+    if (stored) this.set(tenant, { ...stored, body, unread: false });
+  }
+
+  /** The device may have had direct updates of this tenant that are not known here, or have lost some that are. */
+  doubt(tenant: string): void {
+    const stored = this.#stored.get(tenant);
+    if (stored && markerOf(stored)?.direct && !stored.unread) this.set(tenant, doubted(stored));
+  }
+
+  doubtAll(): void {
+    for (const tenant of this.#stored.keys()) this.doubt(tenant);
   }
 
   set(tenant: string, after: Stored | undefined): void {
@@ -42,4 +59,8 @@ export class Observed {
     else this.#stored.delete(tenant);
     this.#onChange(tenant, before, after);
   }
+}
+
+function doubted(stored: Stored): Stored {
+  return markerOf(stored)?.direct ? { ...stored, unread: true } : stored;
 }

@@ -50,6 +50,7 @@ export function gatherInput(tenant: string, probe: Probe, sources: Sources): Pla
     tenant,
     agent: hub,
     flags: { memberType, useNodeInternal, nodeSelector, defaultRouteDomain, hubMode },
+    direct: sources.direct.state,
     stored: observed.get(tenant),
     outcomeUnknown,
     sentStates: outcomeUnknown ? sentStates : {},

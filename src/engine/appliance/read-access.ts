@@ -11,7 +11,7 @@ const QUIET_FAILURES = 1;
 /** Whoever waits for a reading does without once reads have failed for this long. A post may turn them away for longer. */
 const BLIND_AFTER_MS = { failing: 10_000, busy: 60_000 };
 
-export type ReadKind = 'pools' | 'virtuals' | 'members' | 'statistics' | 'version';
+export type ReadKind = 'pools' | 'virtuals' | 'nodes' | 'members' | 'statistics' | 'version' | 'tasks';
 
 /** `subject` is the tenant or pool that is read. */
 export interface Read {

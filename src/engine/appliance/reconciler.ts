@@ -1,7 +1,8 @@
 // The diff engine of one appliance: it plans each tenant again whenever something that its plan depends on has changed.
+import { effectOf } from '../../core/direct/writes.ts';
 import type { Member } from '../../core/members.ts';
 import { decide } from '../../core/plan/decide.ts';
-import type { Action, Plan } from '../../core/plan/plan.ts';
+import { undelivered, type Action, type Plan } from '../../core/plan/plan.ts';
 import { repairTimes } from '../../core/plan/tenant-state.ts';
 import type { Problem } from '../../core/problem.ts';
 import { Subscriptions } from '../../util/subscriptions.ts';
@@ -9,10 +10,11 @@ import { messageOf } from '../../util/text.ts';
 import type { Hub, HubChange } from '../informers/hub.ts';
 import type { Listers, Observe } from '../informers/listers.ts';
 import type { Subscriber } from '../informers/topic-index.ts';
-import type { LoadBalancer, Reporter } from '../ports.ts';
+import type { LoadBalancer, MemberUpdates, Reporter } from '../ports.ts';
 import type { ProblemBoard } from '../problems.ts';
 import { WorkQueue } from '../work-queue.ts';
 import { Deletions, type DeletionOptions } from './deletions.ts';
+import { DirectMode } from './direct-mode.ts';
 import { createKnowledge, type Knowledge } from './knowledge.ts';
 import { assess, configMapsBehind, gatherInput, type Sources } from './plan-input.ts';
 
@@ -21,7 +23,7 @@ export interface ReconcilerContext {
   listers: Listers;
   problems: ProblemBoard;
   reporter: Reporter;
-  options: Sources['options'] & DeletionOptions;
+  options: Sources['options'] & DeletionOptions & { memberUpdates: MemberUpdates };
 }
 
 export interface ReconcilerHooks {
@@ -36,6 +38,8 @@ export type Planned = Readonly<{
   source: string | undefined;
   /** When the oldest change that its action carries was seen. */
   since: number;
+  /** The same for its direct updates. */
+  writesSince: number;
   /** The time of day of this process's last successful post. */
   lastPost: number | undefined;
   subscriber: Subscriber;
@@ -43,7 +47,7 @@ export type Planned = Readonly<{
 
 /** Planning gives way this often, so that probes and watches are served during a large change. */
 const SLICE_MS = 25;
-/** A short wait for more changes is cheap beside a slow appliance, and saves it whole requests. */
+/** A short wait for more changes is cheap beside a slow appliance, and saves it whole requests. Direct updates gain nothing by it. */
 const DEBOUNCE_SHARE_OF_REPLY = 0.05;
 const MAX_DEBOUNCE_MS = 250;
 
@@ -56,6 +60,8 @@ export class Reconciler {
   readonly #planned = new Map<string, Planned>();
   /** The tenants whose plans have an action. */
   readonly #pending = new Set<string>();
+  /** The tenants whose plans have direct work, in the order of their turns. */
+  readonly #direct = new Set<string>();
   /** Dirty tenants whose plans may not know all their Services. */
   readonly #servicesChanged = new Set<string>();
   readonly #byHubTopic = new Subscriptions<string>();
@@ -65,13 +71,19 @@ export class Reconciler {
   constructor(balancer: LoadBalancer, context: ReconcilerContext, hooks: ReconcilerHooks) {
     this.#context = context;
     this.#hooks = hooks;
-    this.knowledge = createKnowledge(balancer, this.enqueue, (changed) => {
+    const direct = new DirectMode(balancer.name, context.options.memberUpdates, context.problems, () => {
+      for (const tenant of this.#direct) this.enqueue(tenant);
+    });
+    this.knowledge = createKnowledge(balancer, direct, this.enqueue, (changed) => {
       for (const tenant of this.#byOtherTenant.get(changed)) this.enqueue(tenant);
     });
     this.#sources = { ...context, ...this.knowledge, deletions: new Deletions(context.options, this.enqueue) };
     this.#queue = new WorkQueue(
       () => void this.flush().then(hooks.onPlanned),
-      () => Math.min(MAX_DEBOUNCE_MS, this.knowledge.costs.lastReplyMs * DEBOUNCE_SHARE_OF_REPLY),
+      () =>
+        direct.state === 'on'
+          ? 0
+          : Math.min(MAX_DEBOUNCE_MS, this.knowledge.costs.lastReplyMs * DEBOUNCE_SHARE_OF_REPLY),
     );
   }
 
@@ -98,7 +110,9 @@ export class Reconciler {
 
   /** Forgets what another leader may have overtaken. The watches stay open. */
   termChanged(): void {
-    const { states, deletions } = this.#sources;
+    const { states, deletions, observed, direct } = this.#sources;
+    direct.termChanged();
+    observed.doubtAll();
     for (const tenant of this.#planned.keys()) states.dispatch(tenant, { kind: 'termChanged' });
     this.#pending.clear();
     deletions.clear();
@@ -125,7 +139,12 @@ export class Reconciler {
     return this.#context.hub.hasSynced() && [...this.#servicesChanged].every((tenant) => this.#planned.has(tenant));
   }
 
-  isPosting(tenant: string): boolean {
+  isDirty(tenant: string): boolean {
+    return this.#queue.isDirty(tenant);
+  }
+
+  /** Whether a post or direct updates of the tenant are under way. */
+  isWriting(tenant: string): boolean {
     return this.#queue.isProcessing(tenant);
   }
 
@@ -148,23 +167,43 @@ export class Reconciler {
 
   /** The tenants that can be posted now, each planned from the present state. */
   ready(): Planned[] {
-    const { nodes } = this.knowledge;
-    for (const { tenant, plan } of this.pending()) {
-      // Another tenant may have taken one of its new nodes since it was planned.
-      const isTaken = (member: Member): boolean => nodes.holderFor(tenant, member) !== undefined;
-      if ([plan.action, plan.interim].some((action) => action?.change.added.some(isTaken))) this.enqueue(tenant);
-      this.#planIfDirty(tenant);
-    }
+    for (const planned of this.pending()) this.#refresh(planned);
     // Planning one tenant can overturn an earlier one's plan, as when a deletion turns out to be one of too many.
-    return this.pending().filter(({ tenant }) => !this.#queue.isDirty(tenant) && !this.#queue.isProcessing(tenant));
+    return this.pending().filter(
+      ({ tenant, plan }) => !this.isDirty(tenant) && !this.isWriting(tenant) && plan.direct?.kind !== 'read',
+    );
   }
 
-  /** Keeps these tenants' plans as they are while `work` posts them, and plans again those that it did not confirm. */
-  async whilePosting<T>(tenants: string[], work: () => Promise<T>): Promise<T> {
-    for (const tenant of tenants) this.#queue.begin(tenant);
+  hasDirectWork(): boolean {
+    for (const tenant of this.#direct) if (!this.isWriting(tenant)) return true;
+    return false;
+  }
+
+  /** The tenant whose turn it is for direct work, planned from the present state. It goes to the back of the queue. */
+  takeDirectWork(): Planned | undefined {
+    const tenant = [...this.#direct].find((each) => !this.isWriting(each)) ?? '';
+    const before = this.#planned.get(tenant);
+    if (before) this.#refresh(before);
+    if (!this.#direct.delete(tenant)) return undefined;
+    const planned = this.#planned.get(tenant);
+    if (!planned?.plan.direct || this.isDirty(tenant)) return undefined;
+    this.#direct.add(tenant);
+    return planned;
+  }
+
+  /**
+   * Keeps these tenants' plans as they are while `work` writes them, and plans again those that it did not confirm. No
+   * other work is given those tenants meanwhile, so that a post and a direct update never overlap.
+   */
+  async whileWriting<T>(tenants: string[], work: () => Promise<T>): Promise<T> {
+    const releases = tenants.map((tenant) => {
+      this.#queue.begin(tenant);
+      return this.knowledge.nodes.claim(tenant, additionsOf(this.#planned.get(tenant)?.plan));
+    });
     try {
       return await work();
     } finally {
+      for (const release of releases) release();
       for (const tenant of tenants.filter((each) => this.#queue.isProcessing(each))) {
         this.#queue.done(tenant);
         this.enqueue(tenant);
@@ -204,6 +243,13 @@ export class Reconciler {
     }
   }
 
+  /** Another tenant may have taken one of its new nodes since it was planned. */
+  #refresh({ tenant, plan }: Planned): void {
+    const isTaken = (member: Member): boolean => this.knowledge.nodes.holderFor(tenant, member) !== undefined;
+    if (additionsOf(plan).some(isTaken)) this.enqueue(tenant);
+    this.#planIfDirty(tenant);
+  }
+
   #planIfDirty(tenant: string): void {
     const { hub, listers, problems } = this.#context;
     if (!hub.hasSynced()) return;
@@ -218,10 +264,20 @@ export class Reconciler {
     const { value: result, requeueAt } = listers.track(subscriber, (observe) => this.#plan(tenant, observe));
 
     problems.set(subscriber, result && this.#hooks.isLeading() ? result.plan.problems : []);
-    const since = before && this.#pending.has(tenant) ? before.since : changedAt;
-    if (result) this.#planned.set(tenant, { ...result, tenant, since, lastPost: before?.lastPost, subscriber });
-    else this.#drop(tenant);
+    if (result) {
+      const times = this.#waitingTimes(before, result.plan, changedAt);
+      this.#planned.set(tenant, { ...result, ...times, tenant, lastPost: before?.lastPost, subscriber });
+    } else this.#drop(tenant);
     this.#watchFor(tenant, result?.plan, startedAt, requeueAt);
+  }
+
+  #waitingTimes(before: Planned | undefined, plan: Plan, changedAt: number): Pick<Planned, 'since' | 'writesSince'> {
+    // A change that needs a post has not waited for as long as the catch-up whose place it takes.
+    const waits = before && this.#pending.has(before.tenant) && (undelivered(before.plan) ?? !undelivered(plan));
+    return {
+      since: waits ? before.since : changedAt,
+      writesSince: before?.plan.direct ? before.writesSince : changedAt,
+    };
   }
 
   #plan(tenant: string, observe: Observe): Pick<Planned, 'plan' | 'source'> | undefined {
@@ -257,6 +313,8 @@ export class Reconciler {
     nodes.planned(tenant, plan);
     if (plan?.action) this.#pending.add(tenant);
     else this.#pending.delete(tenant);
+    if (plan?.direct) this.#direct.add(tenant);
+    else this.#direct.delete(tenant);
     const times = [
       ...states.get(tenant).rejections.map(({ retryAt }) => retryAt),
       ...awaited.map((node) => nodes.retryAt(node)),
@@ -282,6 +340,11 @@ export class Reconciler {
     const { hub } = this.#context;
     return ids.length > 0 || hub.catalog.has(tenant) ? hub.topicsOf(ids, declared) : [];
   }
+}
+
+function additionsOf({ action, interim, direct }: Partial<Plan> = {}): Member[] {
+  const written = direct?.kind === 'write' ? effectOf(direct.writes).added : [];
+  return [...(action?.change.added ?? []), ...(interim?.change.added ?? []), ...written];
 }
 
 function slowTenant(tenant: string, configMap: string | undefined, appliance: string): Problem {

@@ -1,4 +1,4 @@
-// Saves the appliance's configuration after posts that did not save it themselves.
+// Saves the appliance's configuration after direct updates, and after posts that did not save it themselves.
 import { TARGET_REQUEST_MS } from '../../core/batch/costs.ts';
 import { backoffMs, retryDelayMs, within } from '../../util/time.ts';
 import { ApplianceFault, type LoadBalancer } from '../ports.ts';
@@ -29,6 +29,10 @@ export class Saver {
 
   get dueAt(): number {
     return this.#running ? Infinity : this.#dueAt;
+  }
+
+  get isSaving(): boolean {
+    return this.#running !== undefined;
   }
 
   /** Whether a post may ask for a save. A slow one would hold up the next post, and a failed one hides the results. */

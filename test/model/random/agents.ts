@@ -1,13 +1,15 @@
 // One or two running agents, the Lease that they share, and the rule that only its holder writes.
 import { range } from '../../support/builders.ts';
 import { startRig } from '../rig.ts';
-import { isWrite } from './device.ts';
+import { directlyWritten, isWrite } from './device.ts';
 import { Silence } from './silence.ts';
 
 /** A leader's term runs out by the clock. It is told only at its next attempt to renew. */
 const NOTICE_MS = 2000;
 
 export class Agents {
+  /** Called as a direct write is about to leave. */
+  onDirectWrite;
   #settings;
   #violate;
   /** Each is `{ rig, listeners, silences }`. */
@@ -81,6 +83,7 @@ export class Agents {
       onRequest: (request, appliance) => {
         if (isWrite(request)) writes(request.path);
         silences.get(appliance).asked(request);
+        if (directlyWritten(request)) this.onDirectWrite?.();
       },
       onReply: (request, reply, appliance) => silences.get(appliance).answered(request, reply),
       onApiRequest: ({ verb, path }) => verb === 'patch' && writes(path),

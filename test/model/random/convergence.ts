@@ -1,5 +1,6 @@
 // What must come true once the faults stop.
 import { expect } from 'vitest';
+import { idleNodes } from '../direct.ts';
 import { EDGE, NODES } from './backends.ts';
 import { FOREIGN } from './foreigners.ts';
 import { LIMITS } from './safety.ts';
@@ -12,6 +13,8 @@ const SETTLE_MS = 15 * MINUTE;
 const RENAME_MS = 11 * MINUTE;
 /** A sweep, a repair, and the minute for which that is reported. */
 const REPAIR_MS = 2.5 * MINUTE;
+const CATCH_UP_MS = 2 * MINUTE;
+const LAST_POD = '10.1.0.99';
 
 /** Apart from those whose address is still that of a frozen tenant from another cluster. */
 function expectMembers({ world, devices, hands }, device, tenant) {
@@ -57,7 +60,7 @@ async function expectPodsFollowed(run) {
   }
 }
 
-/** Mended templates are deployed, undeclared tenants go, and no pod is left behind its gate. */
+/** Mended templates are deployed, undeclared tenants go, and no pod is left behind its gate. Returns the tenants. */
 async function expectTemplatesDeployed(run) {
   const { world, devices } = run;
   const contents = world.mend();
@@ -83,11 +86,36 @@ async function expectTemplatesDeployed(run) {
     for (const [tenant, content] of contents) {
       expectMembers(run, device, tenant);
       expectTemplate(device, tenant, content);
+      expect(idleNodes(appliance, tenant), `nodes of ${tenant} without a member on ${name}`).toEqual([]);
     }
   }
   const gated = [...world.pods.values()].filter(({ tenant, state }) => state === 'gated' && contents.has(tenant));
   expect(gated, 'pods behind a closed gate').toEqual([]);
-  expect(run.agents.status().problems.filter(({ reason }) => reason !== 'NoHubConfigMaps')).toEqual([]);
+  const problems = run.agents.status().problems.filter(({ reason }) => reason !== 'NoHubConfigMaps');
+  expect(problems.filter(({ reason }) => reason !== 'DirectUpdatesOff')).toEqual([]);
+  return [...contents.keys()];
+}
+
+/** A last pod takes the way that was asked for, and AS3's stored copy then has what the device has. */
+async function expectCaughtUp(run, tenants) {
+  const { world, devices } = run;
+  if (tenants.length === 0) return;
+  world.place(LAST_POD, { tenant: tenants[0], pool: 'web', state: 'ready' });
+  await run.advance(10_000);
+  for (const device of devices) {
+    expectMembers(run, device, tenants[0]);
+    const isDirect = device.storedState(tenants[0], 'web', LAST_POD) === undefined;
+    expect(isDirect, `a direct update on ${device.name}`).toBe(run.updates === 'direct');
+  }
+  await run.advance(CATCH_UP_MS);
+  expect(run.agents.status().problems).toEqual([]);
+  for (const device of devices) {
+    for (const [tenant, pool] of tenants.flatMap((each) => POOLS.map((name) => [each, name]))) {
+      const stored = device.appliance.stored(tenant).app[pool].members.flatMap((each) => each.serverAddresses);
+      const live = device.appliance.members(poolPath(tenant, pool)).map(({ address }) => address);
+      expect(stored.sort(), `the stored copy of ${tenant}/${pool} on ${device.name}`).toEqual(live.sort());
+    }
+  }
 }
 
 async function expectQuietRestart(run) {
@@ -100,6 +128,6 @@ async function expectQuietRestart(run) {
 
 export async function expectConvergence(run) {
   await expectPodsFollowed(run);
-  await expectTemplatesDeployed(run);
+  await expectCaughtUp(run, await expectTemplatesDeployed(run));
   await expectQuietRestart(run);
 }

@@ -7,7 +7,13 @@ import { MISSING, TENANTS } from './world.ts';
 export const isWrite = ({ method, path }) => method !== 'GET' && !/\/shared\/auth[nz]\/|\/sys\/config/.test(path);
 
 /** The device answers these whatever state AS3 is in. */
-export const isLiveRead = ({ path }) => /\/ltm\/(pool|virtual)/.test(path);
+export const isLiveCall = ({ path }) => /\/ltm\/(pool|virtual|node)/.test(path);
+
+/** The tenant whose member or node a request changes by iControl REST, if it does. */
+export function directlyWritten({ method, path, body }) {
+  if (method === 'GET' || !isLiveCall({ path })) return undefined;
+  return /~([^~]+)~/.exec(path)?.[1] ?? JSON.parse(body).partition;
+}
 
 /** An agent that was refused a read does not ask again for five minutes. */
 const BLIND_MS = 310_000;
@@ -21,31 +27,49 @@ export class Device {
   tampering = false;
   /** Tenants that have been edited by hand, or by a post that the stored copy does not show. */
   drifted = new Set();
+  /** How long an iControl REST call takes. */
+  callMs;
+  #violate;
   #writeListeners = [];
+  /** The tenants of the last post, and those with a direct write under way, with its start. */
+  #posting = [];
+  #written = new Map();
   /** Each tenant as it was last posted, and as it was when a post last changed the device. */
   #posted = {};
   #applied = new Map();
   #reads = { open: 0, failedAt: -Infinity };
 
   /** `latencyMs` delays every reply, so that things can happen between an agent's read and its write. */
-  constructor(name, { latencyMs = 0, ...costs }) {
+  constructor(name, { latencyMs = 0, ...costs }, violate) {
     this.name = name;
+    this.callMs = latencyMs + (costs.restMs ?? 0);
+    this.#violate = violate;
     const appliance = (this.appliance = new Appliance(costs));
     appliance.missingObjects.add(MISSING);
     seedForeigners(appliance);
     const handle = appliance.handle.bind(appliance);
     appliance.handle = async (request) => {
-      if (isWrite(request) && !appliance.busy) this.#writeBegun(request);
-      const reply = await (isLiveRead(request) ? this.#watchRead(handle(request)) : handle(request));
+      const tenant = directlyWritten(request);
+      if (tenant) this.#directBegun(tenant);
+      else if (isWrite(request) && !appliance.busy) this.#postBegun(request);
+      const answer = handle(request).finally(() => this.#written.delete(tenant));
+      const reply = await (isLiveCall(request) && !tenant ? this.#watchRead(answer) : answer);
       if (latencyMs > 0) await new Promise((resolve) => setTimeout(resolve, latencyMs));
       return reply;
     };
-    appliance.onApply((tenant) => this.tampering || this.#applied.set(tenant, this.#posted[tenant]));
+    appliance.onApply(
+      (tenant) => this.tampering || this.isDirectlyWritten(tenant) || this.#applied.set(tenant, this.#posted[tenant]),
+    );
   }
 
-  /** `listener` is called when a write arrives and no other is running. */
+  /** `listener` is called when a post arrives and no other is running, and with its tenant when a direct write does. */
   onWriteBegun(listener) {
     this.#writeListeners.push(listener);
+  }
+
+  /** A write that hangs has been applied or lost by now. */
+  isDirectlyWritten(tenant) {
+    return performance.now() - this.#written.get(tenant) <= this.appliance.options.restMs;
   }
 
   /** Whether every recent read of the device was answered. */
@@ -104,9 +128,18 @@ export class Device {
     return markerIn(this.appliance.stored(tenant));
   }
 
-  #writeBegun({ body }) {
-    Object.assign(this.#posted, JSON.parse(body || '{}').declaration);
+  #postBegun({ body }) {
+    const { declaration = {} } = JSON.parse(body || '{}');
+    Object.assign(this.#posted, declaration);
+    this.#posting = Object.keys(declaration);
     for (const listener of this.#writeListeners) listener();
+  }
+
+  #directBegun(tenant) {
+    if (this.appliance.busy && this.#posting.includes(tenant))
+      this.#violate(`${this.name}: ${tenant} was written during its post`);
+    this.#written.set(tenant, performance.now());
+    for (const listener of this.#writeListeners) listener(tenant);
   }
 
   async #watchRead(answer) {

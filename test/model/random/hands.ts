@@ -38,7 +38,7 @@ export class Hands {
     this.#world = world;
     this.#device = device;
     this.#violate = (message) => violate(`${device.name}: ${message}`);
-    device.onWriteBegun(() => this.#writeBegun());
+    device.onWriteBegun((tenant) => this.#writeBegun(tenant));
     device.appliance.onApply((tenant) => this.#applied(tenant));
   }
 
@@ -113,12 +113,14 @@ export class Hands {
     return pod !== undefined && this.#world.pods.get(address) === pod;
   }
 
-  #writeBegun() {
-    for (const hand of this.#states.values()) {
+  /** `only` is the tenant of a direct write, which changes one member and undoes no other edit. */
+  #writeBegun(only) {
+    const states = [...this.#states.values()].filter(({ tenant }) => tenant === (only ?? tenant));
+    for (const hand of states) {
       const recorded = this.#device.recordsHandState(hand.tenant, hand.pool, hand.address);
       hand.recorded = recorded?.pod !== undefined && recorded.pod === hand.pod?.name;
     }
-    for (const edit of [...this.#states.values(), ...this.#edits.values()]) {
+    for (const edit of [...states, ...(only ? [] : this.#edits.values())]) {
       edit.seen = performance.now() - edit.at > NOTICE_MS && this.#device.isReadable();
     }
   }
@@ -126,8 +128,9 @@ export class Hands {
   /** What someone else removes or overwrites may come back from the marker, so only the agent's writes end a state. */
   #applied(tenant) {
     if (this.#device.tampering) return;
-    if (this.#edits.has(tenant) && !this.#edits.get(tenant).seen) this.postedBlindly.add(tenant);
-    else this.#edits.delete(tenant);
+    const edit = this.#device.isDirectlyWritten(tenant) ? undefined : this.#edits.get(tenant);
+    if (edit?.seen) this.#edits.delete(tenant);
+    else if (edit) this.postedBlindly.add(tenant);
     for (const [key, hand] of [...this.#states].filter(([, each]) => each.tenant === tenant)) {
       const state = this.#onDevice(hand);
       const holds = RESTRICTION.indexOf(state) >= RESTRICTION.indexOf(hand.state);
@@ -136,7 +139,7 @@ export class Hands {
       else if (!holds) {
         if (state && (hand.seen || hand.recorded) && this.#lives(hand)) {
           this.#violate(
-            `${hand.address} in ${hand.path} was set to ${hand.state} by hand, and a post made it ${state}`,
+            `${hand.address} in ${hand.path} was set to ${hand.state} by hand, and the agent made it ${state}`,
           );
         }
         // An earlier, milder state may have come back from the marker.

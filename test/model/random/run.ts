@@ -45,11 +45,11 @@ class Run {
   /** Whether any fault of `UNSTORED` has been injected. */
   #unstored = false;
 
-  constructor({ costs, appliances, agents, gate }) {
+  constructor({ costs, appliances, agents, gate, updates = 'as3' }) {
     this.#gate = gate;
-    this.#options = { ...LIMITS, drain: true, readinessGate: gate };
+    this.#options = { ...LIMITS, drain: true, readinessGate: gate, memberUpdates: updates };
     const costsOf = (index) => ({ ...costs, requestMs: (costs.requestMs ?? 0) + index * PEER_LAG_MS });
-    this.devices = range(appliances).map((index) => new Device(`appliance ${index}`, costsOf(index)));
+    this.devices = range(appliances).map((index) => new Device(`appliance ${index}`, costsOf(index), this.violate));
     this.hands = this.devices.map((device) => new Hands(this.world, device, this.violate));
     this.#safeties = this.devices.map((device, at) => new Safety(this.world, device, this.hands[at], this.violate));
     const settings = {
@@ -84,9 +84,18 @@ class Run {
     await this.advance(step.thenMs);
   }
 
+  get updates() {
+    return this.#options.memberUpdates;
+  }
+
+  get hasWrongFlags() {
+    return this.#wrongFlags !== undefined;
+  }
+
   /** Ends every accident to Services, nodes and flags. */
   calm() {
     this.world.backends.calm();
+    this.agents.onDirectWrite = undefined;
     if (this.#wrongFlags) this.#actions.reflag({});
   }
 
@@ -122,6 +131,30 @@ class Run {
     },
     place: ({ address, pod }) =>
       this.world.place(address, pod?.state === 'gated' && !this.#gate ? { ...pod, state: 'ready' } : pod),
+    /** The address has this pod, or none, for a moment, and then one like the last. */
+    flap: ({ address, pod, forMs }) => {
+      const before = this.world.pods.get(address);
+      this.#actions.place({ address, pod });
+      const [meanwhile, { tenant, pool, state } = {}] = [this.world.pods.get(address), before];
+      const back = () => this.#actions.place({ address, pod: before && { tenant, pool, state } });
+      setTimeout(() => this.world.pods.get(address) === meanwhile && back(), forMs);
+    },
+    /** Lets `after` direct writes pass, and kills the leader as the next leaves, or once the device has it. */
+    crashAtCall: ({ after, isMade }) => {
+      let left = after;
+      this.agents.onDirectWrite = () => {
+        if (left-- > 0) return;
+        this.agents.onDirectWrite = undefined;
+        if (isMade) setTimeout(this.#actions.restart);
+        else this.#actions.restart();
+      };
+    },
+    switchUpdates: () => {
+      if (this.#isIrreplaceable()) return;
+      this.#options = { ...this.#options, memberUpdates: this.updates === 'direct' ? 'as3' : 'direct' };
+      this.agents.restartAll({ ...this.#options, ...this.#wrongFlags });
+    },
+    writeFault: ({ name, times }, { appliance }) => appliance.inject({ name, on: 'ltm-write' }, { times }),
     share: ({ name, withUsers }) => this.world.share(name, { withUsers }),
     unshare: () => this.world.unshare(),
     /** Every ConfigMap but Common's is deleted at once. */

@@ -8,6 +8,8 @@ export const LIMITS = { deleteDelayMs: 10_000, maxDeletions: 2, gateTimeoutMs: 6
 
 /** How far an agent may be behind without knowing: a watch that was cut looks healthy until its first retry. */
 const LAG_MS = 250;
+/** For how long an agent goes on with a tenant's direct writes once their plan is out of date. */
+const TURN_MS = 200;
 /** An agent may count a silence from the login and the reads that led up to the unanswered request. */
 const PREAMBLE_MS = 2000;
 
@@ -31,7 +33,8 @@ export class Safety {
     this.#world = world;
     this.#device = device;
     this.#violate = (message) => violate(`${device.name}: ${message}`);
-    device.onWriteBegun(() => {
+    device.onWriteBegun((direct) => {
+      if (direct) return;
       this.#write = { beganAt: performance.now(), deletable: TENANTS.filter((tenant) => this.#mayDelete(tenant)) };
     });
     device.appliance.onApply((tenant) => this.#applied(tenant));
@@ -118,14 +121,19 @@ export class Safety {
     if (pool === EDGE) return gone.filter((address) => NODES.includes(address)).map((address) => ({ address }));
     // A pod that never got past its gate before its node went silent has no claim to its place.
     const serves = (pod) => pod.state === 'ready' || (pod.state === 'gated' && !this.#world.backends.isSilent(pod));
-    const isLive = (pod) => serves(pod) && pod.since < this.#write.beganAt - LAG_MS;
+    // A direct write belongs to a turn that was planned a moment earlier, and may follow a read and a login.
+    const plannedAt = this.#device.isDirectlyWritten(tenant)
+      ? performance.now() - TURN_MS - 3 * this.#device.callMs
+      : this.#write.beganAt;
+    const isLive = (pod) => serves(pod) && pod.since < plannedAt - LAG_MS;
     const isLost = ({ address }) => gone.includes(address) && !this.#hands.stateOf(path, address);
     return this.#world.podsIn(tenant, pool).filter((pod) => isLost(pod) && isLive(pod));
   }
 }
 
 /** A gate opens only when some device has the pod, and every one that answers. */
-export function guardGate({ world, devices, agents, violate }, safeties) {
+export function guardGate(run, safeties) {
+  const { world, devices, agents, violate } = run;
   world.onGateOpened = (pod, reason) => {
     const { tenant, address } = pod;
     const declared = world.declaresSoundly(tenant, performance.now() - LAG_MS - 1);
@@ -139,7 +147,8 @@ export function guardGate({ world, devices, agents, violate }, safeties) {
       agents.silenceMs(device.appliance, tenant) >= LIMITS.gateTimeoutMs - PREAMBLE_MS ||
       mayBeDeleting ||
       (device.tenants().includes(tenant) && !safeties[devices.indexOf(device)].knowsServiceOf(pod)) ||
-      (!declared && !device.tenants().includes(tenant));
+      // With the wrong member type, a tenant that is yet to be created there will not take the pod by its address.
+      ((!declared || run.hasWrongFlags) && !device.tenants().includes(tenant));
     const lacking = devices.filter((_, index) => !safeties[index].took(pod));
     if (lacking.length === devices.length || !lacking.every(isExcused)) {
       violate(

@@ -1,5 +1,5 @@
 // For how long one appliance has owed one agent an answer, judged from the requests and replies between them.
-import { isLiveRead } from './device.ts';
+import { isLiveCall } from './device.ts';
 import { TENANTS } from './world.ts';
 
 /** An agent may act on a silence in the moment in which it ends. */
@@ -41,7 +41,7 @@ export class Silence {
   }
 
   asked(request) {
-    if (isLiveRead(request)) return;
+    if (isLiveCall(request)) return;
     if (isPost(request)) this.#posted = TENANTS.filter((tenant) => request.body.includes(`"${tenant}":`));
     for (const key of [ANYTHING, ...(isPost(request) ? this.#posted : [])]) {
       if (this.#spells.get(key)?.to !== Infinity) this.#spells.set(key, { from: performance.now(), to: Infinity });
@@ -49,7 +49,7 @@ export class Silence {
   }
 
   answered(request, reply) {
-    if (isLiveRead(request)) return;
+    if (isLiveCall(request)) return;
     if (hasResult(request, reply)) this.#end([ANYTHING, ...this.#posted.filter((each) => !isLate(reply, each))]);
     else if (reply.status < 300 && !isPost(request) && !isPoll(request) && this.#works()) {
       this.#end([ANYTHING]);

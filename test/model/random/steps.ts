@@ -6,11 +6,21 @@ import { FOREIGN } from './foreigners.ts';
 import { HAND_EDITS } from './hands.ts';
 import { CONFIG_MAPS, POOLS, TENANTS } from './world.ts';
 
-/** Faults that need more than a name, that only direct writes meet, or that break AS3's contract. */
+/** Faults that need more than a name, or that break the device's contract. */
 const UNMODELLED = /^(tenant-slow|ltm-ignored|constants-dropped|lock-key-ignored|tenant-rewritten)$/;
 
 const FAULTS = FAULT_NAMES.filter((name) => !UNMODELLED.test(name));
 const meetsReads = (name) => name.startsWith('ltm-');
+/** Faults that can meet direct writes alone. */
+const WRITE_FAULTS = [
+  'cut-before',
+  'cut-after',
+  'hang-before',
+  'hang-after',
+  'ltm-busy',
+  'ltm-restarting',
+  'ltm-denied',
+];
 /** Faults that change the device but not the stored copy. */
 export const UNSTORED = ['task-cancelled', 'script-late'];
 
@@ -31,7 +41,7 @@ const oneOf = (values) => fc.constantFrom(...values);
 const record = (fields) => fc.record(fields, { noNullPrototype: true });
 const step = (weight, type, fields = {}) => ({
   weight,
-  arbitrary: record({ type: fc.constant(type), ...fields, thenMs: oneOf([0, 0, 300, 1100, 4000, 12_000, 70_000]) }),
+  arbitrary: record({ type: fc.constant(type), ...fields, thenMs: oneOf([0, 0, 50, 300, 1100, 4000, 12_000, 70_000]) }),
 });
 const stepsOf = (...kinds) => fc.array(fc.oneof(...kinds), { minLength: 5, maxLength: 40, size: 'max' });
 
@@ -59,7 +69,11 @@ export const setups = record({
     {},
     { requestMs: 500, tenantMs: 500, saveMs: 1000, latencyMs: 200 },
     { requestMs: 3000, syncLimitMs: 1000 },
+    { requestMs: 1000, tenantMs: 1000, saveMs: 2000, restMs: 20 },
+    { requestMs: 1000, tenantMs: 500, restMs: 20, restBusy: 'post' },
   ]),
+  /** How the first agents change members. */
+  updates: oneOf(['as3', 'direct', 'direct']),
   appliances: oneOf([1, 2]),
   agents: oneOf([1, 2]),
   /** Without the gate, pods that would be gated are ready at once. */
@@ -73,11 +87,17 @@ export const setups = record({
 export const anySteps = stepsOf(
   step(10, 'edit', { name: oneOf(CONFIG_MAPS), content: fc.option(content, { freq: 5, nil: undefined }) }),
   step(18, 'place', { address: oneOf(ADDRESSES), pod: fc.option(placement, { freq: 5, nil: undefined }) }),
+  step(4, 'flap', {
+    address: oneOf(ADDRESSES),
+    pod: fc.option(placement, { freq: 3, nil: undefined }),
+    forMs: oneOf([30, 70, 500, 5000]),
+  }),
   step(3, 'share', { name: oneOf(['red', 'blue']), withUsers: oneOf([true, true, false]) }),
   step(1, 'unshare'),
   step(2, 'prune'),
   step(5, 'applianceFault', { on, name: oneOf(FAULTS.filter((name) => !meetsReads(name))), times: oneOf([1, 1, 3]) }),
   step(2, 'applianceFault', { on, name: oneOf(FAULTS.filter(meetsReads)), times: oneOf([1, 10, Infinity]) }),
+  step(2, 'writeFault', { on, name: oneOf(WRITE_FAULTS), times: oneOf([1, 3, Infinity]) }),
   step(1, 'applianceFault', { on, name: oneOf(UNSTORED), times: oneOf([1, 3]) }),
   step(10, 'byHand', { on, tenant: victim.tenant, pool: oneOf(POOLS), kind: oneOf(HAND_EDITS), pick: fc.nat(2) }),
   step(1, 'outage', { on }),
@@ -89,6 +109,8 @@ export const anySteps = stepsOf(
     forMs: oneOf([100, 5000, 40_000]),
   }),
   step(3, 'restart'),
+  step(4, 'crashAtCall', { after: fc.nat(5), isMade: fc.boolean() }),
+  step(2, 'switchUpdates'),
   step(3, 'handOver', { gapMs: oneOf([0, 5000]) }),
   step(2, 'accident', { on, kind: oneOf(['reboot', 'wipe', 'expireTokens', 'overwrite']) }),
   step(5, 'gap', { ...victim, kind: oneOf(Object.keys(GAPS)), forMs: oneOf([500, 5000, 9000]) }),

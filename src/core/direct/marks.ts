@@ -1,0 +1,48 @@
+// Tells hubsync's own disables from a person's. AS3's stored copy does not show a direct write, so each member that
+// hubsync drains says so in its description. Posts declare the same description, and so find nothing to change.
+import type { JsonObject } from '../json.ts';
+import type { AdminState } from '../live/reading.ts';
+import { priorityGroupOf } from '../resolve/claims.ts';
+import type { Rendered } from '../resolve/render.ts';
+import { isSlot, poolsOf, withPools } from '../template/template.ts';
+
+export type Drained = Exclude<AdminState, 'enabled'>;
+
+/** Released descriptions stay on appliances, so these must not change. */
+const MARKED: Record<Drained, { adminState: string; remark: string }> = {
+  disabled: { adminState: 'disable', remark: 'hubsync: disabled' },
+  offline: { adminState: 'offline', remark: 'hubsync: offline' },
+};
+const DRAINED = Object.keys(MARKED) as Drained[];
+
+/** The state that hubsync gave to the member with this description, if any. */
+export function markedState(description: unknown): Drained | undefined {
+  return DRAINED.find((state) => MARKED[state].remark === description);
+}
+
+/** AS3 takes either `description` or `remark` for the member's description. */
+export function drained({ description, ...entry }: JsonObject, state: Drained): JsonObject {
+  return { ...entry, ...MARKED[state] };
+}
+
+/** Which of a pool's declared entries gives the members of this priority group. */
+export function slotFor(declared: JsonObject[], priorityGroup: number): JsonObject | undefined {
+  return declared.find((entry) => isSlot(entry) && priorityGroupOf(entry) === priorityGroup);
+}
+
+/** Marks the members that are disabled or offline because of their pods, and not because the template says so. */
+export function withMarks<R extends Rendered>(rendered: R): R {
+  const filled = [...poolsOf(rendered.body)].filter(([, entries]) => entries.some(({ adminState }) => adminState));
+  if (filled.length === 0) return rendered;
+  const declared = poolsOf(rendered.template.body);
+  const mark = (entry: JsonObject, written: JsonObject[] = []): JsonObject => {
+    const slot = written.includes(entry) ? undefined : slotFor(written, priorityGroupOf(entry));
+    const state = DRAINED.find((each) => MARKED[each].adminState === entry.adminState);
+    return slot && state && slot.adminState !== entry.adminState ? drained(entry, state) : entry;
+  };
+  const pools = filled.map(([pool, entries]): [string, JsonObject[]] => [
+    pool,
+    entries.map((entry) => mark(entry, declared.get(pool))),
+  ]);
+  return { ...rendered, body: withPools(rendered.body, pools) };
+}

@@ -1,0 +1,70 @@
+// The part of a tenant's plan that does not go through AS3.
+import { isCommon } from '../common.ts';
+import { contentDigest, digestOf } from '../digest.ts';
+import { someProperty, type Json, type JsonObject } from '../json.ts';
+import type { Problem } from '../problem.ts';
+import { markerOf, type Marker, type Stored } from '../plan/marker.ts';
+import { tenantProblem, type PlanInput } from '../plan/plan.ts';
+import type { Step } from '../plan/sequence.ts';
+import { podAt, type Rendered } from '../resolve/render.ts';
+import { writesFor, type Writes } from './writes.ts';
+
+/** `read`: the device may have had direct writes that this process does not know of, so nothing is decided yet. */
+export type DirectWork = { kind: 'read' } | ({ kind: 'write' } & Writes);
+
+/** A direct write starts no config sync, so a tenant that asks for one stays on AS3. */
+export function takesDirectUpdates({ direct }: PlanInput, { template, pools }: Rendered): boolean {
+  return direct !== 'off' && pools.length > 0 && !template.settings.syncToGroup;
+}
+
+export function directProblems(input: PlanInput, rendered: Rendered): Problem[] {
+  if (input.direct === 'off' || rendered.pools.length === 0 || takesDirectUpdates(input, rendered)) return [];
+  const message =
+    'its members are changed by AS3 posts, since a direct update would not be synced to the device group; ' +
+    'to speed them up, remove syncToGroup and give the agent every appliance with --bigip-url';
+  return [tenantProblem(input, 'DirectUpdatesOff', message)];
+}
+
+/** Whether the marker warns any later agent that the device may be ahead, and nobody has edited the stored copy. */
+export function expectsDirectUpdates(stored: Stored | undefined): boolean {
+  const marker = markerOf(stored);
+  return marker?.direct === true && marker.digest === stored?.digest;
+}
+
+/** If the reading fails, the outcome becomes unknown, and a post follows that relies on none. */
+export function readFirst({ stored, outcomeUnknown }: PlanInput): DirectWork | undefined {
+  return stored?.unread && !outcomeUnknown ? { kind: 'read' } : undefined;
+}
+
+/**
+ * For a tenant of ours that is settled on this template. Members that someone has touched on the device are left to
+ * posts, which record that.
+ */
+export function planWrites(
+  input: PlanInput,
+  rendered: Rendered,
+  whole: Step['whole'],
+  byHand: NonNullable<Marker['byHand']>,
+): Writes | undefined {
+  const { tenant, stored, live, wasRefused } = input;
+  if (input.direct !== 'on' || !expectsDirectUpdates(stored) || stored?.unread) return undefined;
+  const reserved = { ...markerOf(stored)?.byHand, ...byHand, ...live.findings?.deviations };
+  const { writes, result } = writesFor(whole, {
+    tenant,
+    wasRefused,
+    isReserved: (place) => place in reserved,
+    hasPod: ({ pool, item }) => typeof item === 'string' && podAt(rendered, pool, item) !== undefined,
+  });
+  const deviates = Object.keys(live.findings?.deviations ?? {}).length > 0;
+  return writes.length > 0 ? { writes, result: deviates ? undefined : result } : undefined;
+}
+
+/**
+ * Whether AS3 may report a change although the device has all that is declared: with secrets, shared nodes, Common, and
+ * whatever it fetches or discovers itself.
+ */
+export function changesWithEveryPost(tenant: string, body: JsonObject): boolean {
+  const isUnsteady = (key: string, value: Json): boolean =>
+    key === 'url' || (key === 'shareNodes' && value === true) || (key === 'addressDiscovery' && value !== 'static');
+  return isCommon(tenant) || digestOf(body) !== contentDigest(body) || someProperty(body, isUnsteady);
+}

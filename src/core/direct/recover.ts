@@ -1,0 +1,58 @@
+// Works out from a reading which direct writes a tenant has had, as after a restart or a change of leader.
+import type { JsonObject } from '../json.ts';
+import { isDiscovered, placeOf } from '../live/findings.ts';
+import { privateNodePath, type LiveMember } from '../live/reading.ts';
+import { membersOf, type Member } from '../members.ts';
+import { markerOf, type Stored } from '../plan/marker.ts';
+import { replaceMembers } from '../plan/sequence.ts';
+import { priorityGroupOf } from '../resolve/claims.ts';
+import { isSlot, poolsOf } from '../template/template.ts';
+import { drained, markedState, slotFor } from './marks.ts';
+
+/**
+ * The tenant with the members that the device has in its slots. States that were set by hand are left out, so they still
+ * show as deviations. Undefined if a pool is missing, which a device that is restarting may say of any pool.
+ */
+export function recoverMembers(
+  tenant: string,
+  stored: Stored,
+  live: Map<string, LiveMember[]>,
+): JsonObject | undefined {
+  const { slots = {}, byHand = {} } = markerOf(stored) ?? {};
+  const pools = poolsOf(stored.body);
+  const [drop, keep]: [Member[], Member[]] = [[], []];
+  for (const [pool, declared] of Object.entries(slots)) {
+    if (!declared.some(isSlot) || declared.some(isDiscovered)) continue;
+    const found = live.get(pool);
+    if (!found) return undefined;
+    const byPlace = (entries: JsonObject[]): Map<string, Member> =>
+      new Map([...membersOf(pool, entries, stored.body).values()].map((each) => [placeOf(pool, each), each]));
+    const [fixed, unseen] = [byPlace(declared), byPlace(pools.get(pool) ?? [])];
+    const followsPods = (place: string): boolean => !fixed.has(place) && !(place in byHand);
+    for (const member of found) {
+      const place = placeOf(pool, member);
+      const entry = followsPods(place) ? writtenEntry(tenant, declared, member, unseen.get(place)) : undefined;
+      if (entry) keep.push(...membersOf(pool, [entry], stored.body).values());
+      unseen.delete(place);
+    }
+    for (const [place, member] of unseen) if (followsPods(place)) drop.push(member);
+  }
+  return replaceMembers(stored.body, drop, keep);
+}
+
+/** The entry for a live member, unless it is still as `stored`, or is not one that a direct write can have made. */
+function writtenEntry(
+  tenant: string,
+  declared: JsonObject[],
+  { node, path, port, priorityGroup, description }: LiveMember,
+  stored: Member | undefined,
+): JsonObject | undefined {
+  const state = markedState(description);
+  if (node === undefined) return undefined;
+  if (stored ? markedState(stored.entry.remark) === state : path !== privateNodePath(tenant, node)) return undefined;
+  const slot = slotFor(declared, stored ? priorityGroupOf(stored.entry) : priorityGroup);
+  if (!slot) return undefined;
+  const shareNodes = stored?.shared ?? false;
+  const entry = { ...slot, servicePort: port, serverAddresses: [stored?.item ?? node], shareNodes };
+  return state ? drained(entry, state) : entry;
+}

@@ -1,0 +1,72 @@
+// The marker that a post will carry, and whether it says anything new.
+import { isDeepStrictEqual } from 'node:util';
+import { contentDigest } from '../digest.ts';
+import { takesDirectUpdates } from '../direct/plan.ts';
+import { poolAt } from '../live/by-hand.ts';
+import type { Rendered } from '../resolve/render.ts';
+import { makeMarker, markerOf, type Author, type HandState, type Marker } from './marker.ts';
+import { isAgent } from './ownership.ts';
+import type { PlanInput } from './plan.ts';
+import type { Step } from './sequence.ts';
+
+/** Both keep the marker small. */
+const MAX_SCOPE = 10;
+const MAX_FORMER_AUTHORS = 8;
+
+export function ownMarker({ ownership, stored }: PlanInput): Marker | undefined {
+  return ownership === 'us' ? markerOf(stored) : undefined;
+}
+
+/**
+ * Apart from the digest. Most facts that the appliance's marker lacks are no reason for a post, and are recorded with the
+ * next. But direct updates cannot begin before it announces them.
+ */
+export function hasSameFacts(was: Marker | undefined, is: Marker): boolean {
+  if (was?.template !== is.template || was.deletionHeld !== is.deletionHeld || (is.direct && !was.direct)) return false;
+  const feeders = Object.entries(was.feeders ?? {});
+  return (
+    isDeepStrictEqual(was.flags ?? is.flags, is.flags) &&
+    isDeepStrictEqual(statesIn(was), statesIn(is)) &&
+    feeders.every(([slot, service]) => (is.feeders?.[slot] ?? service) === service)
+  );
+}
+
+function statesIn({ byHand = {} }: Marker): Map<string, string> {
+  return new Map(Object.entries(byHand).map(([place, { state }]) => [place, state]));
+}
+
+export function nextMarker(
+  input: PlanInput,
+  rendered: Rendered,
+  step: Step,
+  byHand: Record<string, HandState>,
+): Marker {
+  const { template, feeders } = rendered;
+  const { deletion, intent, agent, flags } = input;
+  const was = ownMarker(input);
+  const marker: Marker = {
+    ...makeMarker(template, agent.owner, contentDigest(step.body), Object.keys(byHand).map(poolAt)),
+    cluster: agent.cluster ?? was?.cluster,
+    scope: agent.scope.slice(0, MAX_SCOPE),
+    flags,
+    feeders: Object.fromEntries(Object.entries(feeders).map(([slot, { service }]) => [slot, service])),
+  };
+  // A hold ends only when the tenant is declared again or deleted.
+  const earlier = intent.kind === 'deploy' ? undefined : was?.deletionHeld;
+  const deletionHeld = deletion.kind === 'held' ? deletion.together : earlier;
+  if (deletionHeld) marker.deletionHeld = deletionHeld;
+  if (step.unconfirmed) marker.unconfirmed = true;
+  if (Object.keys(byHand).length > 0) marker.byHand = byHand;
+  if (takesDirectUpdates(input, rendered)) marker.direct = true;
+  const takenFrom = formerAuthors(input);
+  if (takenFrom.length > 0) marker.takenFrom = takenFrom;
+  return marker;
+}
+
+function formerAuthors({ stored, agent }: PlanInput): Author[] {
+  const marker = markerOf(stored);
+  if (!marker) return [];
+  const { owner, cluster, source, takenFrom = [] } = marker;
+  const authors = [{ owner, cluster, source }, ...takenFrom];
+  return authors.filter((author) => !isAgent(author, agent)).slice(0, MAX_FORMER_AUTHORS);
+}

@@ -26,11 +26,7 @@ export function respectHandStates<R extends Rendered>(input: PlanInput, rendered
   for (const pool of new Set([...known.keys()].map(poolAt))) {
     const pods = podsIn(rendered, pool);
     const names: string[] = [];
-    // A pod that is unready for a while leaves its pool, and must come back as it was.
-    for (const [place, { state, pod }] of [...known].filter(([each]) => poolAt(each) === pool)) {
-      const listed = pods.get(addressAt(place));
-      if (listed !== undefined && listed === (pod ?? listed)) byHand[place] = { state, pod: listed };
-    }
+    Object.assign(byHand, statesOfPods(known, pool, pods));
     for (const member of membersOf(pool, pools.get(pool) ?? [], rendered.body).values()) {
       const [place, pod] = [placeOf(pool, member), pods.get(member.item)];
       const hand = known.get(place);
@@ -45,6 +41,19 @@ export function respectHandStates<R extends Rendered>(input: PlanInput, rendered
   }
   const body = withAdminStates(rendered.body, states);
   return { rendered: { ...rendered, body, problems: [...rendered.problems, ...problems] }, byHand };
+}
+
+/** A pod that is unready for a while leaves its pool, and must come back as it was. So its state is kept while it is listed. */
+function statesOfPods(
+  known: Map<string, HandState>,
+  pool: string,
+  pods: ReturnType<typeof podsIn>,
+): Record<string, HandState> {
+  const states = [...known].flatMap(([place, { state, pod }]): [string, HandState][] => {
+    const listed = poolAt(place) === pool ? pods.get(addressAt(place)) : undefined;
+    return listed !== undefined && listed === (pod ?? listed) ? [[place, { state, pod: listed }]] : [];
+  });
+  return Object.fromEntries(states);
 }
 
 export function poolAt(place: string): string {

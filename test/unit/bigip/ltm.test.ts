@@ -145,8 +145,8 @@ it('gives FQDN and ephemeral members no address, and bears states that it does n
     ),
   );
   expect((await device.pools('T')).get('A/web')).toEqual([
-    { path: '/T/db.example', node: undefined, port: 0, admin: 'enabled', monitor: 'unknown' },
-    { path: '/T/_auto_10.0.0.1', node: undefined, port: 80, admin: 'enabled', monitor: 'up' },
+    { path: '/T/db.example', node: undefined, port: 0, priorityGroup: 0, admin: 'enabled', monitor: 'unknown' },
+    { path: '/T/_auto_10.0.0.1', node: undefined, port: 80, priorityGroup: 0, admin: 'enabled', monitor: 'up' },
   ]);
 });
 

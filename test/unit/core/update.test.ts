@@ -34,6 +34,7 @@ function plan({ has, wants, was = IN_FORCE, is = was, freshness = 'fresh', marke
         intent: { kind: 'deploy' },
         deletion: { kind: 'later' },
         live: UNSEEN,
+        direct: 'off',
         outcomeUnknown: false,
       },
       ...{ stored, ownership: stored ? 'us' : 'nobody', rejection: () => undefined, nodeHolder: () => undefined },

@@ -62,6 +62,17 @@ describe('after a crash', () => {
     scene.put(service('shop', 'web', { tenant: 'shop' }));
   });
 
+  it('the marker names the Service of every member, since only a post hands a pool to another', async () => {
+    const scene = await startDirect();
+    scene.put(
+      service('shop', 'web'),
+      service('shop', 'next', { tenant: 'shop' }),
+      endpointSlice('shop', 'next', [NEW]),
+    );
+    await wait(15_000);
+    expect([scene.members(), scene.stored(), scene.writes()]).toEqual([[NEW], [NEW], []]);
+  });
+
   it("no write begins while the last agent's post is running", async () => {
     const scene = await startDirect({ costs: { requestMs: 6000, restBusy: 'never' }, settleMs: MINUTE });
     scene.put(own('shop', { pools: 2 }));

@@ -1,4 +1,5 @@
 // The part of a tenant's plan that does not go through AS3.
+import { isDeepStrictEqual } from 'node:util';
 import { isCommon } from '../common.ts';
 import { contentDigest, digestOf } from '../digest.ts';
 import { someProperty, type Json, type JsonObject } from '../json.ts';
@@ -6,6 +7,7 @@ import type { Problem } from '../problem.ts';
 import { markerOf, type Marker, type Stored } from '../plan/marker.ts';
 import { tenantProblem, type PlanInput } from '../plan/plan.ts';
 import type { Step } from '../plan/sequence.ts';
+import type { Feeder } from '../resolve/feeder.ts';
 import { podAt, type Rendered } from '../resolve/render.ts';
 import { writesFor, type Writes } from './writes.ts';
 
@@ -48,6 +50,7 @@ export function planWrites(
 ): Writes | undefined {
   const { tenant, stored, live, wasRefused } = input;
   if (input.direct !== 'on' || !expectsDirectUpdates(stored) || stored?.unread) return undefined;
+  if (!hasSameSources(input, rendered)) return undefined;
   const reserved = { ...markerOf(stored)?.byHand, ...byHand, ...live.findings?.deviations };
   const { writes, result } = writesFor(whole, {
     tenant,
@@ -57,6 +60,13 @@ export function planWrites(
   });
   const deviates = Object.keys(live.findings?.deviations ?? {}).length > 0;
   return writes.length > 0 ? { writes, result: deviates ? undefined : result } : undefined;
+}
+
+/** A later agent finds the members by the Services and flags that the marker names, so a post must change those first. */
+function hasSameSources({ stored, flags }: PlanInput, { feeders }: Rendered): boolean {
+  const marker = markerOf(stored);
+  const isRecorded = ([slot, { service }]: [string, Feeder]): boolean => marker?.feeders?.[slot] === service;
+  return isDeepStrictEqual(marker?.flags, flags) && Object.entries(feeders).every(isRecorded);
 }
 
 /**

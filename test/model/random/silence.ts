@@ -24,8 +24,10 @@ function isLate({ body }, tenant) {
 
 export class Silence {
   #appliance;
-  /** The latest spell without an answer, as `{ from, to }`: for each tenant's posts, and for ANYTHING. */
+  /** The latest spell without an answer, as `{ key, from, to }`: for each tenant's posts, and for ANYTHING. */
   #spells = new Map();
+  /** The spells before those, since the next request begins a new one at once. */
+  #earlier = [];
   /** The tenants of the last post. */
   #posted = [];
 
@@ -36,7 +38,8 @@ export class Silence {
   /** For how long an answer has been owed, to anything at all or to the posts of this tenant. */
   lengthMs(tenant) {
     const now = performance.now();
-    const lasting = this.#spellsOf([ANYTHING, tenant]).filter(({ to }) => now - to <= GRACE_MS);
+    const earlier = this.#earlier.filter(({ key }) => [ANYTHING, tenant].includes(key));
+    const lasting = [...earlier, ...this.#spellsOf([ANYTHING, tenant])].filter(({ to }) => now - to <= GRACE_MS);
     return Math.max(0, ...lasting.map(({ from }) => now - from));
   }
 
@@ -44,7 +47,12 @@ export class Silence {
     if (isLiveCall(request)) return;
     if (isPost(request)) this.#posted = TENANTS.filter((tenant) => request.body.includes(`"${tenant}":`));
     for (const key of [ANYTHING, ...(isPost(request) ? this.#posted : [])]) {
-      if (this.#spells.get(key)?.to !== Infinity) this.#spells.set(key, { from: performance.now(), to: Infinity });
+      const last = this.#spells.get(key);
+      if (last?.to === Infinity) continue;
+      this.#earlier = [...this.#earlier, ...(last ? [last] : [])].filter(
+        ({ to }) => performance.now() - to <= GRACE_MS,
+      );
+      this.#spells.set(key, { key, from: performance.now(), to: Infinity });
     }
   }
 

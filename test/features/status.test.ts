@@ -15,6 +15,7 @@ it("serves each tenant's state, source, namespaces, last post and pools as JSON"
   expect(blog.tenant).toBe('blog');
   expect(shop).toEqual({
     tenant: 'shop',
+    awaitsCatchUp: false,
     state: 'synced',
     delivered: true,
     source: 'hub/shop',

@@ -20,6 +20,7 @@ describe.skipIf(programsMissing)('rendering the chart', () => {
   it.each([
     ['a misspelt key', { replica: 3 }, /replica/],
     ['an unknown member type', { members: { type: 'pods' } }, /members.type/],
+    ['an unknown way to update members', { members: { updates: 'rest' } }, /members.updates/],
     ['a URL with a path', { bigip: { ...bigip, urls: ['https://bigip.example/mgmt'] } }, /bigip.urls/],
     ['a short fingerprint', { bigip: { ...bigip, certSha256: ['ab:cd'] } }, /bigip.certSha256/],
     ['an override with no namespace', { hub: { ...hub, overrideConfigMap: 'extra' } }, /hub.overrideConfigMap/],
@@ -57,11 +58,17 @@ describe.skipIf(programsMissing)('rendering the chart', () => {
       '--leader-elect-namespace=hubsync',
       '--log-level=info',
       '--max-deletions=1000000',
+      '--member-updates=as3',
       '--namespace=one',
       '--namespace=two',
       '--pool-member-type=auto',
       '--share-nodes',
     ]);
+  });
+
+  it('turns direct updates on with members.updates', async () => {
+    const { args } = await renderChart({ ...MINIMAL, members: { updates: 'direct' } });
+    expect(args.filter((arg) => arg.startsWith('--member-updates'))).toEqual(['--member-updates=direct']);
   });
 
   it('never lets two pods write at once', async () => {

@@ -124,24 +124,12 @@ export function membersAmong(
   return members;
 }
 
-/** The member entries that give exactly these members. */
-export function entriesOf(members: Iterable<Member>): JsonObject[] {
-  const entries = new Map<JsonObject, JsonObject>();
-  for (const { entry, item } of members) {
-    const { serverAddresses, servers, ...rest } = entry;
-    const copy = entries.get(entry) ?? rest;
-    entries.set(entry, copy);
-    if (item !== undefined) ((copy[isObject(item) ? 'servers' : 'serverAddresses'] ??= []) as Json[]).push(item);
-  }
-  return [...entries.values()];
-}
-
-/** The nodes that a tenant's members need, and whether each is shared. */
-export function nodesOf(tenant: JsonObject | undefined): Map<string, boolean> {
+/** The nodes that a tenant's members need, and whether each is shared. With `among`, at least those addresses. */
+export function nodesOf(tenant: JsonObject | undefined, among?: ReadonlySet<Json>): Map<string, boolean> {
   const nodes = new Map<string, boolean>();
   let last: unknown[] = [];
   for (const entry of [...poolsOf(tenant).values()].flat()) {
-    const [items, shared] = [itemsOf(entry), entry.shareNodes === true];
+    const [items, shared] = [itemsOf(entry, among), entry.shareNodes === true];
     const routeDomain = Number(entry.routeDomain ?? routeDomainOf(tenant));
     // Pools of nodes follow each other with one and the same list.
     if ([items, shared, routeDomain].every((each, at) => each === last[at])) continue;

@@ -9,6 +9,7 @@ import { tenantProblem, type PlanInput } from '../plan/plan.ts';
 import type { Step } from '../plan/sequence.ts';
 import type { Feeder } from '../resolve/feeder.ts';
 import { podAt, type Rendered } from '../resolve/render.ts';
+import { poolsOf, type Template } from '../template/template.ts';
 import { writesFor, type Writes } from './writes.ts';
 
 /** `read`: the device may have had direct writes that this process does not know of, so nothing is decided yet. */
@@ -73,8 +74,9 @@ function hasSameSources({ stored, flags }: PlanInput, { feeders }: Rendered): bo
  * Whether AS3 may report a change although the device has all that is declared: with secrets, shared nodes, Common, and
  * whatever it fetches or discovers itself.
  */
-export function changesWithEveryPost(tenant: string, body: JsonObject): boolean {
-  const isUnsteady = (key: string, value: Json): boolean =>
-    key === 'url' || (key === 'shareNodes' && value === true) || (key === 'addressDiscovery' && value !== 'static');
-  return isCommon(tenant) || digestOf(body) !== contentDigest(body) || someProperty(body, isUnsteady);
+export function changesWithEveryPost({ tenant, body }: Template, posted: JsonObject): boolean {
+  const isFetched = (key: string, value: Json): boolean =>
+    key === 'url' || (key === 'addressDiscovery' && value !== 'static');
+  const sharesNodes = [...poolsOf(posted).values()].flat().some(({ shareNodes }) => shareNodes === true);
+  return isCommon(tenant) || sharesNodes || digestOf(body) !== contentDigest(body) || someProperty(body, isFetched);
 }

@@ -4,7 +4,7 @@ import { isDiscovered, placeOf } from '../live/findings.ts';
 import { privateNodePath, type LiveMember } from '../live/reading.ts';
 import { membersOf, type Member } from '../members.ts';
 import { markerOf, type Stored } from '../plan/marker.ts';
-import { replaceMembers } from '../plan/sequence.ts';
+import { replaceMembers } from '../replace-members.ts';
 import { priorityGroupOf } from '../resolve/claims.ts';
 import { isSlot, poolsOf } from '../template/template.ts';
 import { drained, markedState, slotFor } from './marks.ts';

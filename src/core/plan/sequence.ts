@@ -1,7 +1,8 @@
 // Turns the desired tenant into the next one that AS3 will apply in full.
 import type { JsonObject } from '../json.ts';
-import { diffMembers, entriesOf, membersOf, type Member, type MemberChange } from '../members.ts';
-import { poolsOf, withPools } from '../template/template.ts';
+import { diffMembers, membersOf, type Member, type MemberChange } from '../members.ts';
+import { replaceMembers } from '../replace-members.ts';
+import { poolsOf } from '../template/template.ts';
 
 export type Deferred = 'edits' | 'additions';
 
@@ -102,21 +103,4 @@ function lastMembers({ body, change: { removed } }: Pick<Step, 'body' | 'change'
   const canStay = ({ node, shared, entry }: Member): boolean =>
     !nodes.has(`${node ?? ''} ${String(shared)}`) && !entry.monitors;
   return removed.filter((member) => bare.includes(member.pool) && canStay(member));
-}
-
-/** A copy of a tenant without the members `drop`, and with those of `keep` in place of any that have their keys. */
-export function replaceMembers(body: JsonObject, drop: Member[], keep: Member[]): JsonObject {
-  const declared = poolsOf(body);
-  const pools = new Map<string, Map<string, Member>>();
-  const membersIn = (pool: string): Map<string, Member> => {
-    const members = pools.get(pool) ?? membersOf(pool, declared.get(pool) ?? [], body);
-    pools.set(pool, members);
-    return members;
-  };
-  for (const { pool, key } of drop) membersIn(pool).delete(key);
-  for (const member of keep) membersIn(member.pool).set(member.key, member);
-  return withPools(
-    body,
-    [...pools].map(([pool, members]) => [pool, entriesOf(members.values())]),
-  );
 }

@@ -165,10 +165,10 @@ export class As3Writer {
     return failed.length > 0 ? 'failed' : 'applied';
   }
 
-  #caughtUp({ tenant, next }: Action, changed: boolean): void {
+  #caughtUp({ tenant, template, next }: Action, changed: boolean): void {
     const { direct } = this.#reconciler.knowledge;
     if (!changed) direct.confirmed('catchUp');
-    else if (next && !changesWithEveryPost(tenant, next.body)) {
+    else if (template && next && !changesWithEveryPost(template, next.body)) {
       direct.contradicted('catchUp', `AS3 keeps changing the device after direct updates, last in tenant ${tenant}`);
     }
   }

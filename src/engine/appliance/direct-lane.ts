@@ -2,8 +2,8 @@
 // of other tenants.
 import pLimit from 'p-limit';
 import { effectOf, type MemberWrite, type Writes } from '../../core/direct/writes.ts';
-import { replaceMembers } from '../../core/plan/sequence.ts';
 import type { Stored } from '../../core/plan/marker.ts';
+import { replaceMembers } from '../../core/replace-members.ts';
 import { wantsSave } from '../../core/template/template.ts';
 import { Signal, sleep, within } from '../../util/time.ts';
 import { ApplianceFault, type LoadBalancer, type Reporter } from '../ports.ts';

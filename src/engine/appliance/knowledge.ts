@@ -33,7 +33,8 @@ export function createKnowledge(
   const observed = new Observed((tenant, before, after) => {
     if (!after) live.forget(tenant);
     else if (before?.digest !== after.digest) live.overtaken(tenant);
-    if (before?.body !== after?.body) nodes.update(tenant, after?.body);
+    if (after && before?.digest === after.digest) nodes.amend(tenant, before.body, after.body);
+    else nodes.update(tenant, after?.body);
     partitions.forget(tenant);
     states.storedChanged(tenant, before, after);
     enqueue(tenant);

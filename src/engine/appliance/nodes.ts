@@ -1,7 +1,7 @@
 // Which partition has each node of one appliance, and which tenants wait for one. An address is one node on the device.
 import { sharesAllNodes } from '../../core/common.ts';
 import type { JsonObject } from '../../core/json.ts';
-import { nodesOf, type Member } from '../../core/members.ts';
+import { diffMembers, nodesOf, type Member } from '../../core/members.ts';
 import type { NodeHolder, Plan } from '../../core/plan/plan.ts';
 import { Subscriptions } from '../../util/subscriptions.ts';
 import { backoffMs } from '../../util/time.ts';
@@ -35,6 +35,25 @@ export class Nodes {
     else this.#ofTenant.delete(tenant);
     for (const [node, shared] of before) if (after.get(node) !== shared) this.#count(node, shared, tenant, -1);
     for (const [node, shared] of after) if (before.get(node) !== shared) this.#count(node, shared, tenant, 1);
+  }
+
+  /** The same for a few direct updates, at a cost that does not grow with the tenant. */
+  amend(tenant: string, from: JsonObject, to: JsonObject): void {
+    const { added, removed } = diffMembers(from, to);
+    const changed = [...added, ...removed];
+    const after = nodesOf(to, new Set(changed.map(({ item = null }) => item)));
+    const nodes = this.#ofTenant.get(tenant) ?? new Map<string, boolean>();
+    this.#ofTenant.set(tenant, nodes);
+    for (const node of changed.flatMap((member) => member.node ?? [])) {
+      const [was, is] = [nodes.get(node), after.get(node)];
+      if (was === is) continue;
+      if (was !== undefined) this.#count(node, was, tenant, -1);
+      if (is === undefined) nodes.delete(node);
+      else {
+        nodes.set(node, is);
+        this.#count(node, is, tenant, 1);
+      }
+    }
   }
 
   /** Keeps other tenants from the nodes of these members, until the returned function is called. */

@@ -21,15 +21,16 @@ function expectMembers({ world, devices, hands }, device, tenant) {
   const { name, appliance } = device;
   const frozen = TENANTS.filter((each) => device.isInherited(each, world.backends.cluster));
   const taken = frozen.flatMap((each) => POOLS.flatMap((pool) => appliance.members(poolPath(each, pool))));
-  const isFree = (member) => !taken.some(({ address }) => member.startsWith(`${address} `));
+  const nodes = [...taken.map(({ address }) => address), ...frozen.flatMap((each) => idleNodes(appliance, each))];
+  const isFree = (member) => !nodes.some((address) => member.startsWith(`${address} `));
   for (const pool of POOLS) {
     const path = poolPath(tenant, pool);
     const members = appliance.members(path).map((each) => `${each.address} ${each.adminState}`);
     const wanted = world.members(tenant, pool, (address) => hands[devices.indexOf(device)].stateOf(path, address));
     expect(members.sort(), `${tenant}/${pool} on ${name}`).toEqual(wanted.filter(isFree));
   }
-  const nodes = appliance.members(poolPath(tenant, EDGE)).map(({ address }) => address);
-  expect(nodes, `${tenant}/${EDGE} on ${name}`).toEqual(ON_NODES.includes(tenant) ? NODES : []);
+  const edge = appliance.members(poolPath(tenant, EDGE)).map(({ address }) => address);
+  expect(edge, `${tenant}/${EDGE} on ${name}`).toEqual(ON_NODES.includes(tenant) ? NODES : []);
 }
 
 function expectTemplate(device, tenant, { version, uses }) {

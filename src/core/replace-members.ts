@@ -1,0 +1,63 @@
+// Puts members into a tenant and takes them out, without going through the thousands that stay as they are.
+import { isDeepStrictEqual } from 'node:util';
+import { isObject, listOf, type Json, type JsonObject } from './json.ts';
+import { membersAmong, type Member } from './members.ts';
+import { poolsOf, withPools } from './template/template.ts';
+
+const LISTS = ['serverAddresses', 'servers'] as const;
+
+/** A copy of a tenant without the members `drop`, and with those of `keep` in place of any that have their keys. */
+export function replaceMembers(body: JsonObject, drop: Member[], keep: Member[]): JsonObject {
+  const declared = poolsOf(body);
+  const touched = [...drop, ...keep];
+  const [keys, items] = [new Set(touched.map(idOf)), new Set(touched.map(({ item = null }) => item))];
+  const pools = [...new Set(touched.map(({ pool }) => pool))].map((pool): [string, JsonObject[]] => {
+    const entries = (declared.get(pool) ?? []).flatMap((entry) => {
+      const leaving = [...membersAmong(items, pool, [entry], body).values()].filter((each) => keys.has(idOf(each)));
+      return leaving.length > 0 ? without(entry, new Set(leaving.map(({ item }) => item))) : [entry];
+    });
+    return [
+      pool,
+      withMembers(
+        entries,
+        keep.filter((member) => member.pool === pool),
+      ),
+    ];
+  });
+  return withPools(body, pools);
+}
+
+function idOf({ pool, key }: Member): string {
+  return `${pool} ${key}`;
+}
+
+function settingsOf({ serverAddresses, servers, ...settings }: JsonObject): JsonObject {
+  return settings;
+}
+
+/** An entry that has no member left goes, since an empty list would make it a slot. */
+function without(entry: JsonObject, items: Set<Json | undefined>): JsonObject[] {
+  const lists = LISTS.map((name) => [name, listOf(entry[name]).filter((item) => !items.has(item))] as const);
+  const left = lists.filter(([, list]) => list.length > 0);
+  return left.length > 0 ? [{ ...settingsOf(entry), ...Object.fromEntries(left) }] : [];
+}
+
+/** Members join an entry that has their settings. Its addresses stay sorted, which keeps comparisons quick. */
+function withMembers(entries: JsonObject[], members: Member[]): JsonObject[] {
+  const byEntry = new Map<JsonObject, Json[]>();
+  for (const { entry, item } of members) {
+    if (!byEntry.has(entry)) byEntry.set(entry, []);
+    if (item !== undefined) byEntry.get(entry)?.push(item);
+  }
+  const result = [...entries];
+  for (const [entry, items] of byEntry) {
+    const settings = settingsOf(entry);
+    const at = result.findIndex((each) => isDeepStrictEqual(settingsOf(each), settings));
+    const joined = { ...(result[at] ?? settings) };
+    const [servers, addresses] = [items.filter(isObject), items.filter((item) => !isObject(item))];
+    if (servers.length > 0) joined.servers = [...listOf(joined.servers), ...servers];
+    if (addresses.length > 0) joined.serverAddresses = [...listOf(joined.serverAddresses), ...addresses].sort();
+    result[at < 0 ? result.length : at] = joined;
+  }
+  return result;
+}

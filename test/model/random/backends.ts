@@ -43,6 +43,10 @@ export class Backends {
     for (const index of NODES.keys()) this.#writeNode(index, '1960-01-01T00:00:00Z');
   }
 
+  get wasRebuilt() {
+    return this.cluster.endsWith('+');
+  }
+
   add(tenant, pool) {
     this.#services.set(`${tenant} ${pool}`, { tenant, pool });
     this.#restore({ tenant, pool });

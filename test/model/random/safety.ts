@@ -146,6 +146,8 @@ export function guardGate(run, safeties) {
     const isExcused = (device) =>
       agents.silenceMs(device.appliance, tenant) >= LIMITS.gateTimeoutMs - PREAMBLE_MS ||
       mayBeDeleting ||
+      // An undeclared tenant is frozen on an appliance where, for all that the agent knows, its adoption has not landed.
+      (world.backends.wasRebuilt && !world.declares(tenant)) ||
       (device.tenants().includes(tenant) && !safeties[devices.indexOf(device)].knowsServiceOf(pod)) ||
       // With the wrong member type, a tenant that is yet to be created there will not take the pod by its address.
       ((!declared || run.hasWrongFlags) && !device.tenants().includes(tenant));

@@ -2,7 +2,7 @@
 import { isIP } from 'node:net';
 import { replacesFolder } from '../core/common.ts';
 import { child, isObject, type Json, type JsonObject } from '../core/json.ts';
-import { canonicalNode, type LiveMember } from '../core/live/reading.ts';
+import { canonicalNode, descriptionOf, type LiveMember } from '../core/live/reading.ts';
 
 export const textOf = (value: Json | undefined): string => (typeof value === 'string' ? value : '');
 
@@ -57,7 +57,7 @@ export function memberOf(item: JsonObject, routeDomain: () => number): LiveMembe
     priorityGroup: Number(item.priorityGroup) || 0,
     admin: state === 'user-down' ? 'offline' : session === 'user-disabled' ? 'disabled' : 'enabled',
     monitor: isEarly ? 'checking' : (VERDICTS.get(state) ?? 'unknown'),
-    description: textOf(item.description) || undefined,
+    description: descriptionOf(item.description),
   };
 }
 

@@ -18,7 +18,7 @@ export function applianceStatus(controller: Controller, leader: boolean): Applia
   return {
     appliance: name,
     up: isUp(controller),
-    memberUpdates: reconciler.knowledge.direct.state === 'on' ? 'direct' : 'as3',
+    memberUpdates: reconciler.knowledge.direct.isOn ? 'direct' : 'as3',
     oldestUndeliveredSeconds: leader ? Math.round(oldestUndeliveredMs(reconciler)) / 1000 : 0,
     tenants: reconciler
       .all()

@@ -6,7 +6,7 @@ import { timerMs } from '../util/time.ts';
 export class WorkQueue<K> {
   /** With the time of the first change. */
   readonly #dirty = new Map<K, number>();
-  readonly #processing = new Set<K>();
+  readonly #processing = new Map<K, symbol>();
   readonly #timers = new Map<K, NodeJS.Timeout>();
   readonly #onReady: () => void;
   readonly #debounceMs: () => number;
@@ -53,8 +53,11 @@ export class WorkQueue<K> {
     return since;
   }
 
-  begin(key: K): void {
-    this.#processing.add(key);
+  /** Returns a function that ends this processing, unless `done` has, and says whether it did. It ends no later one. */
+  begin(key: K): () => boolean {
+    const hold = Symbol();
+    this.#processing.set(key, hold);
+    return () => this.#processing.get(key) === hold && this.#processing.delete(key);
   }
 
   isProcessing(key: K): boolean {

@@ -68,6 +68,7 @@ export class Metrics {
     for (const appliance of appliances) {
       for (const outcome of ['applied', 'partial', 'rejected', 'failed']) this.posts.inc({ appliance, outcome }, 0);
       for (const outcome of ['applied', 'busy', 'failed']) this.directUpdates.inc({ appliance, outcome }, 0);
+      for (const counter of [this.directCalls, this.catchUps]) counter.inc({ appliance }, 0);
     }
   }
 

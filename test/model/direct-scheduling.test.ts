@@ -69,3 +69,15 @@ it('if it turns all calls away, they follow within seconds of its end, and witho
   expect(figure('longest wait', site.longestWait('pod'))).toBeLessThan(47);
   expect(site.posts().map(({ tenants }) => tenants)).toEqual([['team30']]);
 });
+
+it('a slow tenant whose members go by post does not keep the device from the direct updates of the others', async () => {
+  const site = await startSite(teams(4), {
+    ...{ options: DIRECT, costs: COSTS },
+    templateOf: (name) => own(name, { slot: name === 'team0' ? { shareNodes: true } : {} }),
+  });
+  site.appliance.inject({ name: 'tenant-slow', tenant: 'team0', ms: 40_000 }, { times: Infinity });
+  site.churn(['team0'], 10_000, 'slow');
+  site.churn(teams(3, 1), 5000);
+  await wait(MINUTE);
+  expect(await site.shareOf(({ tenants }) => tenants.includes('team0'), 15 * MINUTE)).toBeLessThan(0.15);
+});

@@ -32,6 +32,14 @@ describe('a pod change', () => {
     ]);
   });
 
+  it('of several pods alternates new and dead members', async () => {
+    const scene = await startDirect();
+    scene.put(shop(NEW, '10.1.0.4'));
+    await wait(300);
+    const ofMembers = scene.writes().filter((write) => write.endsWith('member'));
+    expect(ofMembers).toEqual(['POST member', 'DELETE member', 'POST member', 'DELETE member']);
+  });
+
   it('survives a reboot once the save has followed', async () => {
     const scene = await startDirect();
     scene.put(shop(SECOND, NEW));
@@ -141,11 +149,14 @@ describe('a pod change', () => {
 describe('what is left to AS3', () => {
   const withDomain = tenant('shop');
   withDomain.shop.defaultRouteDomain = 5;
+  const outsideDomain = structuredClone(withDomain);
+  outsideDomain.shop.app.pool0.members[0].routeDomain = 0;
 
   it.each([
     ['a shared node', own('shop', { slot: { shareNodes: true } }), ''],
     ['a member with its own monitor', own('shop', { slot: { monitors: ['tcp'] } }), ''],
     ['a route domain', hub('shop', declaration(withDomain)), '%5'],
+    ["a member outside its tenant's route domain", hub('shop', declaration(outsideDomain)), ''],
   ])('%s is forced offline at once, and comes and goes by post', async (_, configMap, suffix) => {
     const scene = await startDirect({ objects: [configMap] });
     scene.put(shop(SECOND, NEW));
@@ -163,6 +174,23 @@ describe('what is left to AS3', () => {
     expect([scene.writes(), scene.members()]).toEqual([[], [NEW]]);
   });
 
+  it('members that still serve are not drained before the post that brings their successors', async () => {
+    const [old, next] = [podAddresses(60), podAddresses(60, 1000)];
+    const scene = await startDirect({ pods: { shop: [FIRST, ...old] }, objects: [own('shop')] });
+    scene.put(shop(FIRST, ...old.map((address) => draining(address)), ...next));
+    await wait(3000);
+    expect([scene.writes(), scene.members().length]).toEqual([[], 121]);
+  });
+
+  it('nor does traffic fall to a backup of lower priority meanwhile', async () => {
+    const body = tenant('shop', { slot: { shareNodes: true, priorityGroup: 10 } });
+    body.shop.app.pool0.members.push({ servicePort: 80, serverAddresses: ['192.0.2.9'] });
+    const scene = await startDirect({ objects: [hub('shop', declaration(body))] });
+    scene.put(shop(NEW));
+    await wait(3000);
+    expect([scene.writes(), scene.members()]).toEqual([[], [NEW, '192.0.2.9']]);
+  });
+
   it('a failed node is offline before any post', async () => {
     const ports = [{ name: 'http', protocol: 'TCP', port: 80, targetPort: 8080, nodePort: 30_080 }];
     const nodes = [node('a', { address: '192.0.2.1' }), node('b', { address: '192.0.2.2' })];
@@ -175,7 +203,7 @@ describe('what is left to AS3', () => {
     expect(scene.states()).toEqual(['192.0.2.2 enable']);
   });
 
-  it('a change of more than 50 members is one post', async () => {
+  it('a change of more members than a post has time for is one post', async () => {
     const scene = await startDirect();
     scene.put(shop(...PODS.shop, ...podAddresses(51)));
     await wait(3000);

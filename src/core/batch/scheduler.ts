@@ -67,6 +67,11 @@ export class Scheduler {
     return { waitUntil: queue.reduce((earliest, queued) => Math.min(earliest, dueAt(queued)), Infinity) };
   }
 
+  /** Direct updates wait in no queue of this one's, but a request that has the device turn them away holds them up too. */
+  heldUp(at: number): void {
+    this.#busyAt = Math.max(this.#busyAt, at);
+  }
+
   /** May be told again of the same request, if that turns out to have held the appliance for longer. */
   ended(batch: Queued[], ending: Ending): void {
     const { durationMs, overran } = ending;
@@ -85,11 +90,11 @@ export class Scheduler {
   /** A failure in quarantine is always charged. A slow success is free if it kept nobody waiting, and a quick one is. */
   #settle(healthy: Queued[]): void {
     if (!this.#unsettled) return;
-    const { endedAt, quarantined, failedMs, slow = [] } = this.#unsettled;
+    const { endedAt, durationMs, quarantined, failedMs, slow = [] } = this.#unsettled;
     this.#unsettled = undefined;
     if (quarantined !== undefined && failedMs !== undefined) {
       this.#budget.charge(quarantined, { endedAt, ms: failedMs });
-    } else if (healthy.some(({ since }) => since < endedAt)) {
+    } else if (this.#busyAt > endedAt - durationMs || healthy.some(({ since }) => since < endedAt)) {
       for (const { tenant, ms } of slow) this.#budget.charge(tenant, { endedAt, ms });
     }
   }

@@ -25,9 +25,9 @@ export function drained({ description, ...entry }: JsonObject, state: Drained): 
   return { ...entry, ...MARKED[state] };
 }
 
-/** Which of a pool's declared entries gives the members of this priority group. */
-export function slotFor(declared: JsonObject[], priorityGroup: number): JsonObject | undefined {
-  return declared.find((entry) => isSlot(entry) && priorityGroupOf(entry) === priorityGroup);
+/** Which of a pool's declared entries give the members of this priority group. */
+export function slotsFor(declared: JsonObject[], priorityGroup: number): JsonObject[] {
+  return declared.filter((entry) => isSlot(entry) && priorityGroupOf(entry) === priorityGroup);
 }
 
 /** Marks the members that are disabled or offline because of their pods, and not because the template says so. */
@@ -36,9 +36,9 @@ export function withMarks<R extends Rendered>(rendered: R): R {
   if (filled.length === 0) return rendered;
   const declared = poolsOf(rendered.template.body);
   const mark = (entry: JsonObject, written: JsonObject[] = []): JsonObject => {
-    const slot = written.includes(entry) ? undefined : slotFor(written, priorityGroupOf(entry));
+    const slots = written.includes(entry) ? [] : slotsFor(written, priorityGroupOf(entry));
     const state = DRAINED.find((each) => MARKED[each].adminState === entry.adminState);
-    return slot && state && slot.adminState !== entry.adminState ? drained(entry, state) : entry;
+    return state && slots.some(({ adminState }) => adminState !== entry.adminState) ? drained(entry, state) : entry;
   };
   const pools = filled.map(([pool, entries]): [string, JsonObject[]] => [
     pool,

@@ -21,11 +21,21 @@ export function takesDirectUpdates({ direct }: PlanInput, { template, pools }: R
 }
 
 export function directProblems(input: PlanInput, rendered: Rendered): Problem[] {
-  if (input.direct === 'off' || rendered.pools.length === 0 || takesDirectUpdates(input, rendered)) return [];
-  const message =
-    'its members are changed by AS3 posts, since a direct update would not be synced to the device group; ' +
-    'to speed them up, remove syncToGroup and give the agent every appliance with --bigip-url';
-  return [tenantProblem(input, 'DirectUpdatesOff', message)];
+  if (input.direct === 'off' || rendered.pools.length === 0) return [];
+  const offBecause = (why: string): Problem[] => [
+    tenantProblem(input, 'DirectUpdatesOff', `its members are changed by AS3 posts, since ${why}`),
+  ];
+  if (!takesDirectUpdates(input, rendered)) {
+    return offBecause(
+      'a direct update would not be synced to the device group; to speed them up, remove syncToGroup and give the ' +
+        'agent every appliance with --bigip-url',
+    );
+  }
+  if (input.direct !== 'rewritten') return [];
+  return offBecause(
+    'AS3 changed the tenant on the device again after each of its last direct updates; look for the cause with ' +
+      '"hubsync diff --live", and restart the agent to try again',
+  );
 }
 
 /** Whether the marker warns any later agent that the device may be ahead, and nobody has edited the stored copy. */
@@ -36,7 +46,7 @@ export function expectsDirectUpdates(stored: Stored | undefined): boolean {
 
 /** If the reading fails, the outcome becomes unknown, and a post follows that relies on none. */
 export function readFirst({ stored, outcomeUnknown }: PlanInput): DirectWork | undefined {
-  return stored?.unread && !outcomeUnknown ? { kind: 'read' } : undefined;
+  return stored?.unreadSince !== undefined && !outcomeUnknown ? { kind: 'read' } : undefined;
 }
 
 /**
@@ -50,12 +60,13 @@ export function planWrites(
   byHand: NonNullable<Marker['byHand']>,
 ): Writes | undefined {
   const { tenant, stored, live, wasRefused } = input;
-  if (input.direct !== 'on' || !expectsDirectUpdates(stored) || stored?.unread) return undefined;
+  if (input.direct !== 'on' || !expectsDirectUpdates(stored) || stored?.unreadSince !== undefined) return undefined;
   if (!hasSameSources(input, rendered)) return undefined;
   const reserved = { ...markerOf(stored)?.byHand, ...byHand, ...live.findings?.deviations };
   const { writes, result } = writesFor(whole, {
     tenant,
     wasRefused,
+    callsPerPost: input.callsPerPost,
     isReserved: (place) => place in reserved,
     hasPod: ({ pool, item }) => typeof item === 'string' && podAt(rendered, pool, item) !== undefined,
   });

@@ -7,16 +7,18 @@ import { markerOf, type Stored } from '../plan/marker.ts';
 import { replaceMembers } from '../replace-members.ts';
 import { priorityGroupOf } from '../resolve/claims.ts';
 import { isSlot, poolsOf } from '../template/template.ts';
-import { drained, markedState, slotFor } from './marks.ts';
+import { drained, markedState, slotsFor } from './marks.ts';
 
 /**
  * The tenant with the members that the device has in its slots. States that were set by hand are left out, so they still
- * show as deviations. Undefined if a pool is missing, which a device that is restarting may say of any pool.
+ * show as deviations. Undefined if a pool is missing, which a device that is restarting may say of any pool, unless it
+ * is `sure`.
  */
 export function recoverMembers(
   tenant: string,
   stored: Stored,
   live: Map<string, LiveMember[]>,
+  sure: boolean,
 ): JsonObject | undefined {
   const { slots = {}, byHand = {} } = markerOf(stored) ?? {};
   const pools = poolsOf(stored.body);
@@ -24,18 +26,19 @@ export function recoverMembers(
   for (const [pool, declared] of Object.entries(slots)) {
     if (!declared.some(isSlot) || declared.some(isDiscovered)) continue;
     const found = live.get(pool);
-    if (!found) return undefined;
+    if (!found && !sure) return undefined;
+    if (!found) continue;
     const byPlace = (entries: JsonObject[]): Map<string, Member> =>
       new Map([...membersOf(pool, entries, stored.body).values()].map((each) => [placeOf(pool, each), each]));
-    const [fixed, unseen] = [byPlace(declared), byPlace(pools.get(pool) ?? [])];
-    const followsPods = (place: string): boolean => !fixed.has(place) && !(place in byHand);
-    for (const member of found) {
-      const place = placeOf(pool, member);
-      const entry = followsPods(place) ? writtenEntry(tenant, declared, member, unseen.get(place)) : undefined;
-      if (entry) keep.push(...membersOf(pool, [entry], stored.body).values());
-      unseen.delete(place);
-    }
-    for (const [place, member] of unseen) if (followsPods(place)) drop.push(member);
+    const [fixed, had] = [byPlace(declared), byPlace(pools.get(pool) ?? [])];
+    const followsPods = ([place]: [string, unknown]): boolean => !fixed.has(place) && !(place in byHand);
+    const has = new Map(found.map((member) => [placeOf(pool, member), member]));
+    const entries = [...has]
+      .filter(followsPods)
+      .map(([place, member]) => writtenEntry(tenant, declared, member, had.get(place)))
+      .filter((entry) => entry !== undefined);
+    keep.push(...membersOf(pool, entries, stored.body).values());
+    drop.push(...[...had].filter(followsPods).flatMap(([place, member]) => (has.has(place) ? [] : member)));
   }
   return replaceMembers(stored.body, drop, keep);
 }
@@ -50,7 +53,8 @@ function writtenEntry(
   const state = markedState(description);
   if (node === undefined) return undefined;
   if (stored ? markedState(stored.entry.remark) === state : path !== privateNodePath(tenant, node)) return undefined;
-  const slot = slotFor(declared, stored ? priorityGroupOf(stored.entry) : priorityGroup);
+  // Of several slots, any will do: the next plan gives the member its own slot's entry.
+  const [slot] = slotsFor(declared, stored ? priorityGroupOf(stored.entry) : priorityGroup);
   if (!slot) return undefined;
   const shareNodes = stored?.shared ?? false;
   const entry = { ...slot, servicePort: port, serverAddresses: [stored?.item ?? node], shareNodes };

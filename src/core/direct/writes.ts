@@ -2,18 +2,18 @@
 import { sharesAllNodes } from '../common.ts';
 import type { JsonObject } from '../json.ts';
 import { adminOf, isDiscovered, placeOf } from '../live/findings.ts';
-import type { Member, MemberChange } from '../members.ts';
-import { poolsFilledBy } from '../plan/priority.ts';
+import { countEnabled, routeDomainOf, type Member, type MemberChange } from '../members.ts';
 import type { Step } from '../plan/sequence.ts';
 import { priorityGroupOf } from '../resolve/claims.ts';
-import { poolsOf } from '../template/template.ts';
+import { slotKey } from '../resolve/feeder.ts';
+import { poolsOf, type Pools } from '../template/template.ts';
 import { drained } from './marks.ts';
 
-/** `mayReturn`: its pod is still there, so a state that someone has just given it by hand must be noticed first. */
+/** `checksFirst`: its pod is still there, so a state that someone has just given it by hand must not be lost. */
 export type MemberWrite =
   | { kind: 'add'; member: Member }
-  | { kind: 'change'; member: Member; from: Member; mayReturn: boolean }
-  | { kind: 'remove'; member: Member; mayReturn: boolean };
+  | { kind: 'change'; member: Member; from: Member; checksFirst: boolean }
+  | { kind: 'remove'; member: Member; checksFirst: boolean };
 
 export interface Writes {
   /** In the order in which they are to be made. */
@@ -24,33 +24,38 @@ export interface Writes {
 
 export interface WriteRules {
   tenant: string;
+  /** How many calls take as long as this tenant's part of a post. */
+  callsPerPost: number;
   /** Members that only a post may touch. */
   isReserved: (place: string) => boolean;
   hasPod: (member: Member) => boolean;
   wasRefused: (member: Member) => boolean;
 }
 
-/** Each addition or removal takes two calls, so beyond this many in one tenant a post is quicker. */
-const MAX_ADDED_AND_REMOVED = 50;
-/** A post changes a state by deleting the member and making it again, so many more calls are worth avoiding that. */
-const MAX_STATE_CHANGES = 500;
+/** So many members of a tenant may always be added and removed together, and more while that is quicker than a post. */
+const FEW_MEMBERS = 24;
+const CALLS_PER_MEMBER = 2;
+/** A post changes a state by deleting the member and making it again, which is worth many calls to avoid. */
+const MAX_WRITES = 500;
 
-/** The properties that a direct write can copy to a new member, or that say nothing about it. */
-const PLAIN = new Set([
-  ...['serverAddresses', 'servicePort', 'shareNodes', 'routeDomain', 'addressDiscovery', 'enable', 'adminState'],
-  ...['ratio', 'priorityGroup', 'connectionLimit', 'dynamicRatio', 'rateLimit', 'description', 'remark', 'metadata'],
+/** The properties of a slot that a new member is given as they are. */
+export const COPIED = ['ratio', 'priorityGroup', 'connectionLimit', 'dynamicRatio', 'rateLimit', 'metadata'] as const;
+/** With those, all that a direct write knows what to do with. */
+const PLAIN = new Set<string>([
+  ...COPIED,
+  ...['adminState', 'description', 'remark'],
+  ...['serverAddresses', 'servicePort', 'shareNodes', 'routeDomain', 'addressDiscovery', 'enable'],
 ]);
 
 /**
- * | Change                                                   | Write                                   |
- * | -------------------------------------------------------- | --------------------------------------- |
- * | Another admin state                                      | yes                                     |
- * | An addition or removal, on a private node in domain 0    | yes, unless the member has own monitors |
- * | Any other removal                                        | forced offline, and left for a post     |
- * | Any other addition                                       | none                                    |
- * | Whatever would leave a pool dead until a post has filled | none                                    |
+ * | Change                                                | Write                                   |
+ * | ----------------------------------------------------- | --------------------------------------- |
+ * | Another admin state                                   | yes                                     |
+ * | An addition or removal, on a private node in domain 0 | yes, unless the member has own monitors |
+ * | Any other removal                                     | forced offline, and left for a post     |
+ * | Any other addition                                    | none                                    |
  */
-export function writesFor({ body, change }: Pick<Step, 'body' | 'change'>, rules: WriteRules): Writes {
+export function writesFor({ body, change }: Step['whole'], rules: WriteRules): Writes {
   const { added, removed, edited } = change;
   const pools = poolsOf(body);
   const [gone, come] = [placesOf(removed), placesOf(added)];
@@ -61,54 +66,89 @@ export function writesFor({ body, change }: Pick<Step, 'body' | 'change'>, rules
     const isListed = typeof member.item === 'string' && !pools.get(member.pool)?.some(isDiscovered);
     return isListed && !movesNode && !rules.isReserved(place);
   };
+  const hasPlainNodes = !sharesAllNodes(rules.tenant) && routeDomainOf(body) === 0;
   const isPlain = ({ shared, node = '', entry }: Member): boolean =>
-    !shared &&
-    !sharesAllNodes(rules.tenant) &&
-    !node.includes('%') &&
-    Object.keys(entry).every((key) => PLAIN.has(key));
+    hasPlainNodes && !shared && !node.includes('%') && Object.keys(entry).every((key) => PLAIN.has(key));
 
-  const additions = added
-    .filter((member) => isPlain(member) && isFree(member) && !rules.wasRefused(member))
-    .map((member): MemberWrite => ({ kind: 'add', member }));
-  const changes = edited
-    .filter(({ from, to }) => isFree(to) && priorityGroupOf(from.entry) === priorityGroupOf(to.entry))
-    .map(({ from, to }): MemberWrite => ({ kind: 'change', member: to, from, mayReturn: true }));
-  const removals = removed.filter(isFree).flatMap((from): MemberWrite[] => {
-    if (isPlain(from)) return [{ kind: 'remove', member: from, mayReturn: false }];
-    if (adminOf(from) === 'offline') return [];
-    const member = { ...from, enabled: false, entry: drained(from.entry, 'offline') };
-    return [{ kind: 'change', member, from, mayReturn: false }];
-  });
+  const additions = added.filter((member) => isPlain(member) && isFree(member) && !rules.wasRefused(member));
+  const removals = removed.filter((member) => isPlain(member) && isFree(member));
+  const edits = edited.filter(({ from, to }) => isFree(to) && groupOf(from) === groupOf(to));
+  const offline = removed.filter((member) => !isPlain(member) && isFree(member) && adminOf(member) !== 'offline');
+  const most = Math.min(MAX_WRITES, Math.max(FEW_MEMBERS, rules.callsPerPost / CALLS_PER_MEMBER));
+  const possible = [
+    ...(count(additions, removals) <= most ? nodeWrites(additions, removals, rules) : []),
+    ...(count(edits, offline) <= MAX_WRITES ? stateWrites(edits, offline, rules) : []),
+  ];
+  const mustStay = keptForSuccessors(change, possible, pools);
+  const writes = inOrder(possible.filter((write) => !mustStay(write)));
+  const isWhole = offline.length === 0 && writes.length === count(added, edited, removed);
+  return { writes, result: isWhole ? body : undefined };
+}
 
-  const possible = withinLimits([...additions, ...changes, ...removals]);
-  const bare = poolsFilledByPost(change, possible, pools);
-  const takesTraffic = ({ kind, member }: MemberWrite): boolean => kind !== 'remove' && member.enabled;
-  const leaving = possible
-    .filter((write) => !takesTraffic(write) && !bare.has(write.member.pool))
-    .map((write) =>
-      write.kind === 'add' || write.mayReturn ? write : { ...write, mayReturn: rules.hasPod(write.member) },
-    );
-  const writes = [...possible.filter(takesTraffic), ...leaving];
-  const isWhole = writes.length === added.length + edited.length + removed.length;
-  return { writes, result: isWhole && removals.every(({ kind }) => kind === 'remove') ? body : undefined };
+function count(...lists: unknown[][]): number {
+  return lists.reduce((sum, list) => sum + list.length, 0);
 }
 
 function placesOf(members: Member[]): Set<string> {
   return new Set(members.map((member) => placeOf(member.pool, member)));
 }
 
-function withinLimits(writes: MemberWrite[]): MemberWrite[] {
-  const states = writes.filter(({ kind }) => kind === 'change').length;
-  return writes.filter(({ kind }) =>
-    kind === 'change' ? states <= MAX_STATE_CHANGES : writes.length - states <= MAX_ADDED_AND_REMOVED,
-  );
+/** The members of one priority group of a pool stand in for each other. */
+function groupOf({ pool, entry }: Pick<Member, 'pool' | 'entry'>): string {
+  return slotKey(pool, priorityGroupOf(entry));
 }
 
-/** The pools whose enabled members will all come with a post. Until then, those that they have are the best there is. */
-function poolsFilledByPost(change: MemberChange, writes: MemberWrite[], pools: Map<string, JsonObject[]>): Set<string> {
+function takesTraffic({ kind, member }: MemberWrite): boolean {
+  return kind !== 'remove' && member.enabled;
+}
+
+function nodeWrites(added: Member[], removed: Member[], { hasPod }: WriteRules): MemberWrite[] {
+  return [
+    ...added.map((member) => ({ kind: 'add' as const, member })),
+    ...removed.map((member) => ({ kind: 'remove' as const, member, checksFirst: hasPod(member) })),
+  ];
+}
+
+function stateWrites(edited: MemberChange['edited'], leaving: Member[], { hasPod }: WriteRules): MemberWrite[] {
+  const offline = (from: Member): Member => ({ ...from, enabled: false, entry: drained(from.entry, 'offline') });
+  return [
+    ...edited.map(({ from, to }) => ({ kind: 'change' as const, member: to, from, checksFirst: true })),
+    ...leaving.map((from) => ({ kind: 'change' as const, member: offline(from), from, checksFirst: hasPod(from) })),
+  ];
+}
+
+/**
+ * Where new members have to come by post, the old ones wait for it if they still serve. If they do not, they wait only
+ * when the group has no other member, since they are then the best that it has.
+ */
+function keptForSuccessors(change: MemberChange, writes: MemberWrite[], pools: Pools): (write: MemberWrite) => boolean {
   const written = new Set(writes.map(({ member }) => member));
-  const byPost = [...change.added, ...change.edited.map(({ to }) => to)].filter((member) => !written.has(member));
-  return poolsFilledBy(byPost, pools);
+  const coming = new Map<string, number>();
+  for (const member of [...change.added, ...change.edited.map(({ to }) => to)]) {
+    if (member.enabled && !written.has(member)) coming.set(groupOf(member), (coming.get(groupOf(member)) ?? 0) + 1);
+  }
+  return (write) => {
+    const { pool } = write.member;
+    const [group, serves] = [groupOf(write.member), write.kind === 'change' && adminOf(write.member) === 'disabled'];
+    const successors = coming.get(group);
+    if (!successors || takesTraffic(write)) return false;
+    return (
+      serves || successors >= countEnabled(pools.get(pool)?.filter((entry) => groupOf({ pool, entry }) === group) ?? [])
+    );
+  };
+}
+
+/** In each group a member comes before one goes, and then they alternate: dead ones do not wait for all the new. */
+function inOrder(writes: MemberWrite[]): MemberWrite[] {
+  const counts = new Map<string, number>();
+  const ranked = writes.map((write) => {
+    const leaves = !takesTraffic(write);
+    const key = `${groupOf(write.member)} ${String(leaves)}`;
+    const earlier = counts.get(key) ?? 0;
+    counts.set(key, earlier + 1);
+    return { write, rank: 2 * earlier + Number(leaves) };
+  });
+  return ranked.sort((a, b) => a.rank - b.rank).map(({ write }) => write);
 }
 
 /** The members that these writes take away, and those that they put in or change. */

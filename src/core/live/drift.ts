@@ -2,7 +2,7 @@
 import { brief } from '../../util/text.ts';
 import { tenantProblem, type Plan, type PlanInput } from '../plan/plan.ts';
 import type { Problem } from '../problem.ts';
-import type { Findings } from './findings.ts';
+import { isOnlyLeftovers, type Findings } from './findings.ts';
 
 /** What the device has shown of a tenant. */
 export interface LiveView {
@@ -37,7 +37,10 @@ export function withLiveProblems(input: PlanInput, plan: Plan): Plan {
     return { ...tenantProblem(input, 'MembersDown', message), pool };
   });
   if (repaired.length > 0) {
-    const message = `on the device, ${brief(repaired)}; that has been repaired, but find out who changes the tenant there`;
+    const cause = isOnlyLeftovers(repaired)
+      ? 'and comes of a direct update that was cut short'
+      : 'but find out who changes the tenant there';
+    const message = `on the device, ${brief(repaired)}; that has been repaired, ${cause}`;
     problems.push(tenantProblem(input, 'DriftRepaired', message));
   }
   const unrepaired = drift.length > 0 && !plan.action;

@@ -32,6 +32,7 @@ export interface Findings {
   gone: boolean;
 }
 
+const LEFT_OVER = ' is left over';
 const RESTRICTION: readonly AdminState[] = ['enabled', 'disabled', 'offline'];
 const AS3_WORDS: Record<AdminState, string> = { enabled: 'enable', disabled: 'disable', offline: 'offline' };
 
@@ -145,7 +146,12 @@ export function mayLeaveNodes(tenant: string, stored: Stored | undefined): store
 /** A crash between two direct writes can leave a node without a member, which keeps other tenants from its address. */
 export function compareNodes(body: JsonObject, live: string[]): string[] {
   const used = new Set([...nodesOf(body)].flatMap(([node, shared]) => (shared ? [] : canonicalNode(node))));
-  return live.filter((node) => !used.has(node)).map((node) => `node ${node} is left over`);
+  return live.filter((node) => !used.has(node)).map((node) => `node ${node}${LEFT_OVER}`);
+}
+
+/** Such nodes are most likely hubsync's own, so they are nobody's edit. */
+export function isOnlyLeftovers(drift: string[]): boolean {
+  return drift.every((each) => each.endsWith(LEFT_OVER));
 }
 
 /** A copy of a tenant in which the members at these places have another admin state, or are left out. */

@@ -53,3 +53,8 @@ export function nodePath(tenant: string, { node = '', shared }: Pick<Member, 'no
 export function privateNodePath(tenant: string, node: string): string {
   return `/${tenant}${isCommon(tenant) ? '/Shared' : ''}/${canonicalNode(node)}`;
 }
+
+/** The device has two ways of saying that there is none. */
+export function descriptionOf(text: unknown): string | undefined {
+  return typeof text === 'string' && text !== '' && text !== 'none' ? text : undefined;
+}

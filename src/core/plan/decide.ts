@@ -6,6 +6,7 @@ import { adoptionHeld, leftBehind, mayTakeOver, ownedElsewhere, whyNotOurs } fro
 import { planUpdate } from './update.ts';
 import { markerOf } from './marker.ts';
 import { isUnwanted, isWithdrawn, withLiveProblems } from '../live/drift.ts';
+import { isOnlyLeftovers } from '../live/findings.ts';
 import { diffMembers } from '../members.ts';
 import { tenantProblem, type Action, type PlanInput, type Plan, type State } from './plan.ts';
 import { isUnresolved, type Problem } from '../problem.ts';
@@ -165,7 +166,8 @@ function fallBack(input: PlanInput, state: State, problems: Problem[]): Plan {
   // A deletion that failed may have gone most of the way, and following pods would bring the tenant back.
   if (isWithdrawn(input)) return { state, problems };
   if (input.aftermath === 'unseen') return { state, rendered, problems };
-  const mayRepair = input.live.mayRepair && state !== 'held' && !isUnwanted(input);
+  const mayRepair =
+    input.live.mayRepair && ((state !== 'held' && !isUnwanted(input)) || isOnlyLeftovers(input.live.drift));
   const kept = planUpdate({ ...input, live: { ...input.live, mayRepair } }, rendered);
   return { ...kept, final: false, state, problems: [...problems, ...kept.problems] };
 }

@@ -66,8 +66,8 @@ export interface Stored {
   body: JsonObject;
   /** Of the copy that AS3 has. */
   digest: string;
-  /** The device may have had direct updates that `body` lacks. Only a reading can tell. */
-  unread?: boolean;
+  /** Set while the device may have had direct updates that `body` lacks. Only a reading can tell. */
+  unreadSince?: number | undefined;
   /** `unreadable` is damaged, or from a later release. */
   marker: Marker | 'unreadable' | undefined;
   /** Makes a post fail if someone else wrote the tenant in between. */

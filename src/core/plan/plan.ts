@@ -36,8 +36,15 @@ export interface PlanInput {
   tenant: string;
   agent: Agent;
   flags: MemberFlags;
-  /** Whether members are changed by iControl REST. `paused`: they are meant to be, but for now go by post. */
-  direct: 'on' | 'paused' | 'off';
+  /**
+   * Whether members are changed by iControl REST. They are meant to be, but go by post, while that is `paused` for the
+   * appliance, or since AS3 has `rewritten` the tenant's.
+   */
+  direct: 'on' | 'paused' | 'rewritten' | 'off';
+  /** How many such calls take as long as the tenant's part of a post. */
+  callsPerPost: number;
+  /** The device may have had direct updates that `stored` lacks, and a reading is still worth waiting for. */
+  awaitsReading: boolean;
   intent: Intent;
   ownership: Ownership;
   stored: Stored | undefined;

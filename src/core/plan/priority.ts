@@ -2,7 +2,7 @@
 import type { JsonObject } from '../json.ts';
 import { countEnabled, type Member, type MemberChange } from '../members.ts';
 import type { Feed, Rendered } from '../resolve/render.ts';
-import { poolsOf, type Pools } from '../template/template.ts';
+import { poolsOf } from '../template/template.ts';
 import { markerOf } from './marker.ts';
 import type { PlanInput, Priority } from './plan.ts';
 import type { Step } from './sequence.ts';
@@ -35,17 +35,13 @@ export function priorityOf(
 
 /** Whether every enabled member that some pool will have is one that it does not have enabled yet. */
 function refillsPool(inService: JsonObject | undefined, body: JsonObject, { added, edited }: MemberChange): boolean {
-  const arriving = [...added, ...edited.flatMap(({ from, to }) => (from.enabled ? [] : [to]))];
-  if (arriving.length === 0) return false;
-  const before = poolsOf(inService);
-  return [...poolsFilledBy(arriving, poolsOf(body))].some((pool) => before.has(pool));
-}
-
-/** The pools that have no enabled members but these. */
-export function poolsFilledBy(members: Member[], pools: Pools): Set<string> {
-  const counts = new Map<string, number>();
-  for (const { pool, enabled } of members) if (enabled) counts.set(pool, (counts.get(pool) ?? 0) + 1);
-  return new Set([...counts].flatMap(([pool, count]) => (count >= countEnabled(pools.get(pool) ?? []) ? pool : [])));
+  const arriving = new Map<string, number>();
+  for (const { pool, enabled } of [...added, ...edited.flatMap(({ from, to }) => (from.enabled ? [] : [to]))]) {
+    if (enabled) arriving.set(pool, (arriving.get(pool) ?? 0) + 1);
+  }
+  if (arriving.size === 0) return false;
+  const [before, after] = [poolsOf(inService), poolsOf(body)];
+  return [...arriving].some(([pool, count]) => before.has(pool) && count >= countEnabled(after.get(pool) ?? []));
 }
 
 function admitsGatedPod(feeds: Feed[], added: Member[]): boolean {

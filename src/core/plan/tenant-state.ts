@@ -1,5 +1,6 @@
 // What is remembered of one tenant on one appliance between plans. Only `reduce` changes it.
 import { backoffMs } from '../../util/time.ts';
+import type { JsonObject } from '../json.ts';
 import { adminOf, placeOf } from '../live/findings.ts';
 import type { AdminState } from '../live/reading.ts';
 import type { Problem } from '../problem.ts';
@@ -57,6 +58,8 @@ export type TenantState = Readonly<{
   accepted: Template | undefined;
   /** The template of the last post, whatever became of it. */
   attempted: Template | undefined;
+  /** What a post that was to create the tenant held, until one is applied. The device may have it. */
+  attemptedBody: JsonObject | undefined;
   /** Whether it was another owner's when last seen in the stored copy, which AS3 can lose. */
   foreign: boolean;
   /** A post or a direct update may have changed the device in a way that is not known. */
@@ -93,6 +96,7 @@ export type TenantState = Readonly<{
 export const INITIAL_STATE: TenantState = {
   accepted: undefined,
   attempted: undefined,
+  attemptedBody: undefined,
   foreign: false,
   outcomeUnknown: false,
   sentStates: {},
@@ -129,7 +133,7 @@ export type TenantEvent =
   | { kind: 'measured'; costMs: number }
   // Direct updates:
   | { kind: 'writing' }
-  | { kind: 'writeFailed' }
+  | { kind: 'membersUnknown' }
   // Around them:
   | { kind: 'looked' }
   | { kind: 'partitionAbsent' }
@@ -175,6 +179,7 @@ const HANDLERS: Handlers = {
     return {
       // The deletion of a tenant whose creation was cut short has no template.
       attempted: action.template ?? attempted,
+      attemptedBody: action.verb === 'create' ? action.next?.body : undefined,
       posts: posts + 1,
       unseenSinceEdit: action.changesTemplate || (outcomeUnknown && unseenSinceEdit),
       sentStates: states,
@@ -200,6 +205,7 @@ const HANDLERS: Handlers = {
     return {
       accepted,
       attempted: accepted,
+      attemptedBody: undefined,
       outcomeUnknown: false,
       rejections,
       editRefused,
@@ -237,7 +243,7 @@ const HANDLERS: Handlers = {
 
   writing: ({ posts }) => ({ posts: posts + 1 }),
 
-  writeFailed: () => ({ outcomeUnknown: true, unseenSinceEdit: false }),
+  membersUnknown: () => ({ outcomeUnknown: true, unseenSinceEdit: false }),
 
   looked: () => ({ unseenSinceEdit: false }),
 

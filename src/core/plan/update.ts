@@ -3,12 +3,11 @@ import { contentDigest, digestOf } from '../digest.ts';
 import { withMarks } from '../direct/marks.ts';
 import { directProblems, expectsDirectUpdates, planWrites, readFirst, takesDirectUpdates } from '../direct/plan.ts';
 import type { Writes } from '../direct/writes.ts';
-import type { JsonObject } from '../json.ts';
 import { respectHandStates } from '../live/by-hand.ts';
 import { placeOf, withAdminStates } from '../live/findings.ts';
 import type { Member } from '../members.ts';
 import type { Rendered } from '../resolve/render.ts';
-import { poolsOf, wantsSave, type Template } from '../template/template.ts';
+import { poolsOf, wantsSave, withPools, type Template } from '../template/template.ts';
 import { conflicts, stateWithout } from './conflicts.ts';
 import { markerOf, type Marker } from './marker.ts';
 import { hasSameFacts, nextMarker, ownMarker } from './next-marker.ts';
@@ -51,7 +50,7 @@ export function planUpdate(input: PlanInput, filled: Rendered & { freshness: Fre
   const mayWrite = isDirect && !changesTemplate && isSettled(input);
   const writes = mayWrite ? planWrites(input, rendered, wanted.whole, byHand) : undefined;
   // While direct updates do all the work, a post has only the members that the device has already.
-  const step = writes?.result && applied.body ? standstill(applied.body, wanted) : wanted;
+  const step = writes?.result ? standstill(applied, wanted) : wanted;
   const marker = nextMarker(input, rendered, step, byHand);
   const post = planPost(input, { rendered, step, marker, changesTemplate }, plan);
   return writes ? withWrites(post, writes) : { ...post, direct: post.action && readFirst(input) };
@@ -61,8 +60,8 @@ function waiting(rendered: Rendered): Plan {
   return { state: 'waiting', rendered, problems: rendered.problems };
 }
 
-function keepsUnknownMembers({ stored }: PlanInput, { slots }: Rendered): boolean {
-  return stored?.unread === true && slots.some(({ frozen }) => frozen);
+function keepsUnknownMembers({ awaitsReading }: PlanInput, { slots }: Rendered): boolean {
+  return awaitsReading && slots.some(({ frozen }) => frozen);
 }
 
 function withWrites(plan: Plan, writes: Writes): Plan {
@@ -70,7 +69,14 @@ function withWrites(plan: Plan, writes: Writes): Plan {
   return { ...plan, state, delivered: undefined, direct: { kind: 'write', ...writes } };
 }
 
-function standstill(body: JsonObject, { withheld, whole }: Step): Step {
+/** Only the pools that differ are taken from the stored copy, as AS3 masks the secrets in that. */
+function standstill(applied: Applied, { withheld, whole }: Step): Step {
+  const { added, removed, edited } = whole.change;
+  const changing = new Set([...added, ...removed, ...edited.map(({ to }) => to)].map(({ pool }) => pool));
+  const body = withPools(
+    whole.body,
+    [...poolsOf(applied.body)].filter(([pool]) => changing.has(pool)),
+  );
   return { body, change: { added: [], removed: [], edited: [] }, unconfirmed: false, withheld, whole };
 }
 

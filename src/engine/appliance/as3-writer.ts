@@ -76,7 +76,8 @@ export class As3Writer {
 
   async next(): Promise<Choice> {
     if (performance.now() < this.#notBefore) return { waitUntil: this.#notBefore };
-    const { costs } = this.#reconciler.knowledge;
+    const { costs, direct } = this.#reconciler.knowledge;
+    this.#scheduler.heldUp(direct.turnedAwayAt);
     const choice = this.#scheduler.next(backlogOf(this.#reconciler), costs.capacity, performance.now());
     return 'batch' in choice ? { batch: await withCommonUsers(choice.batch, this.#reconciler) } : choice;
   }
@@ -116,6 +117,7 @@ export class As3Writer {
   async #giveUpWhenInTheWay(patienceMs: number, giveUp: AbortController, ended: AbortSignal): Promise<void> {
     await sleep(patienceMs, ended);
     const isAwaited = (): boolean =>
+      this.#reconciler.hasDirectWork() ||
       backlogOf(this.#reconciler).some((queued) => queued.isolation.kind !== 'quarantined' && !isCatchUp(queued));
     while (!ended.aborted && !isAwaited()) await sleep(PATIENCE_POLL_MS, ended);
     if (!ended.aborted) giveUp.abort();
@@ -166,11 +168,10 @@ export class As3Writer {
   }
 
   #caughtUp({ tenant, template, next }: Action, changed: boolean): void {
-    const { direct } = this.#reconciler.knowledge;
-    if (!changed) direct.confirmed('catchUp');
-    else if (template && next && !changesWithEveryPost(template, next.body)) {
-      direct.contradicted('catchUp', `AS3 keeps changing the device after direct updates, last in tenant ${tenant}`);
-    }
+    if (changed && template && next && changesWithEveryPost(template, next.body)) return;
+    this.#reconciler.knowledge.direct.caughtUp(tenant, changed);
+    // The tenant may have to say that it has gone back to posts.
+    if (changed) this.#reconciler.enqueue(tenant);
   }
 
   /** Learns what each tenant costs. Time that no tenant accounts for is the save's, or makes suspects of them all. */

@@ -39,6 +39,8 @@ const FIRST_VERIFY_MS = 8000;
 const QUIET_BUSY_REPLIES = 5;
 /** Every request to AS3 starts ten processes on the device. Its copy is read when its version changes, and this often. */
 const READ_REGARDLESS_MS = 600_000;
+/** A direct write carries no lock key, so only a read shows that someone else has taken a tenant over. */
+const VERIFY_WHILE_WRITING_MS = 15_000;
 const AT_ONCE = -Infinity;
 
 export class Controller implements GateView {
@@ -59,6 +61,7 @@ export class Controller implements GateView {
   #silence: { since: number; endsWith: 'read' | 'post' } | undefined;
   #schemaVersion: string | undefined;
   #readAt = AT_ONCE;
+  #lastReadAt = 0;
   /** The version of the stored copy that was last read, if known. */
   #stored: { version: string | undefined; readAt: number } | undefined;
   #verifyMs = FIRST_VERIFY_MS;
@@ -99,7 +102,8 @@ export class Controller implements GateView {
       reporter: context.reporter,
       term: () => (this.#phase.term === context.leadership.term() ? this.#phase.term : undefined),
       isDown: () => this.#phase.kind === 'down',
-      isOccupied: () => this.#writer.isPosting || this.saver.isSaving,
+      isPosting: () => this.#writer.isPosting,
+      onWritten: () => (this.#readAt = Math.min(this.#readAt, this.#lastReadAt + VERIFY_WHILE_WRITING_MS)),
     });
     this.details = new Details(device, reconciler);
     context.leadership.onChange(wake);
@@ -159,6 +163,7 @@ export class Controller implements GateView {
     const { verifyIntervalMs } = options;
     const verifyInMs = verifyIntervalMs < Infinity ? Math.min(this.#verifyMs, verifyIntervalMs) : Infinity;
     this.#readAt = Math.min(performance.now() + verifyInMs, partitions.retryAt);
+    this.#lastReadAt = performance.now();
     this.#verifyMs *= 2;
   }
 
@@ -255,10 +260,11 @@ export class Controller implements GateView {
     const tenants = batch.map(({ action }) => action.tenant);
     this.#silence ??= { since: performance.now(), endsWith: 'post' };
     await this.reconciler.whileWriting(tenants, async () => {
+      const isAsPlanned = this.liveReader.remember(tenants);
       if (await this.findPartitions(tenants)) return;
-      const [surprising] = await Promise.all([this.liveReader.look(tenants), within(LOOK_MS, this.#health.catchUp())]);
-      // Those are planned again from what the device has. The parts of a request with Common go together or not at all.
-      const sound = batch.filter(({ action }) => !surprising.has(action.tenant));
+      await Promise.all([this.liveReader.look(tenants), within(LOOK_MS, this.#health.catchUp())]);
+      // The others are planned again from what the device has. The parts of a request with Common go together or not at all.
+      const sound = batch.filter(({ action }) => isAsPlanned(action.tenant));
       const whole = sound.length === batch.length || !batch.some(({ action }) => editsCommon(action));
       if (sound.length === 0 || !whole || !mayWrite()) return;
       const written = await this.#writer.write(sound, { schemaVersion: this.#schemaVersion, mayWrite });

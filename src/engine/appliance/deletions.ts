@@ -34,7 +34,7 @@ export class Deletions {
     this.#recent = this.#recent.filter(isRecent);
     // A hold of long ago did not vanish together with this tenant.
     const together = [...this.#vanished.values()].filter(
-      ({ held, dueAt }) => !held || deleteDelayMs === 0 || isRecent(dueAt),
+      ({ held, dueAt }) => !held || deleteDelayMs === 0 || entry.dueAt - dueAt < MEMORY_IN_DELAYS * deleteDelayMs,
     );
     const count = together.length + this.#recent.length;
     if (count <= maxDeletions) return { kind: 'due' };

@@ -1,4 +1,5 @@
 // Reads the live pools and virtual servers of our tenants: in a slow sweep, and just before each is posted.
+import { isDeepStrictEqual } from 'node:util';
 import { recoverMembers } from '../../core/direct/recover.ts';
 import { mayLeaveNodes, servicesOf } from '../../core/live/findings.ts';
 import { markerOf, type Stored } from '../../core/plan/marker.ts';
@@ -15,6 +16,7 @@ const CALLS_PER_SECOND = 5;
 const CALLS_PER_TENANT = 3;
 /** How long a post waits for its tenants' members. */
 export const LOOK_MS = 1000;
+const JUST_READ_MS = 100;
 /** After a post has given a dead pool other members, time for the monitor to try them. */
 const RECHECK_DOWN_MS = 5000;
 
@@ -76,39 +78,40 @@ export class LiveReader {
     }
   }
 
+  /** Returns a test of whether one of these tenants' members are still as they are now taken to be. */
+  remember(tenants: string[]): (tenant: string) => boolean {
+    const { live, observed } = this.#context.reconciler.knowledge;
+    const known = new Map(tenants.map((each) => [each, { stored: observed.get(each), seen: live.deviations(each) }]));
+    return (tenant) =>
+      known.get(tenant)?.stored === observed.get(tenant) &&
+      isDeepStrictEqual(known.get(tenant)?.seen, live.deviations(tenant));
+  }
+
   /**
-   * Reads tenants that are about to be posted. Returns those whose members are not as their plans took them to be.
-   * While posts follow each other, this may be the only moment at which the device answers, so the sweep gets a turn too.
+   * Reads tenants that are about to be posted. While posts follow each other, this may be the only moment at which the
+   * device answers, so the sweep gets a turn too.
    */
-  async look(tenants: string[]): Promise<Set<string>> {
+  async look(tenants: string[]): Promise<void> {
     const { reconciler, access } = this.#context;
     const { live, states } = reconciler.knowledge;
-    const surprising = new Set<string>();
     const giveUp = new AbortController();
     const reads = tenants.map(async (tenant) => {
       // A tenant whose plan has just been corrected by a reading does not need another.
-      if (
-        live.readAt(tenant) >= (reconciler.get(tenant)?.since ?? 0) &&
-        performance.now() - live.readAt(tenant) < 100
-      ) {
-        return;
-      }
+      if (live.readAt(tenant) >= Math.max(reconciler.get(tenant)?.since ?? 0, performance.now() - JUST_READ_MS)) return;
       const { outcomeUnknown } = states.get(tenant);
-      const read = await this.#readPools(tenant, { signal: giveUp.signal, atRest: true });
-      if (read === 'surprising') surprising.add(tenant);
+      await this.#readPools(tenant, { signal: giveUp.signal, atRest: true });
       if (outcomeUnknown) await this.#readVirtuals(tenant, true);
     });
     const starved = access.failure('pools')?.fault.kind === 'busy' ? this.#next() : undefined;
     if (starved !== undefined) reads.push(this.#sweepOne(starved, giveUp.signal));
     await within(LOOK_MS, Promise.all(reads));
     giveUp.abort();
-    return surprising;
   }
 
   /** Reads the pools of a tenant that nothing else is writing. Returns why that failed, if it did. */
   async readNow(tenant: string, signal: AbortSignal): Promise<ApplianceFault | undefined> {
     const read = await this.#readPools(tenant, { signal, atRest: true });
-    return read === 'failed' ? this.#context.access.failure('pools')?.fault : undefined;
+    return read ? undefined : this.#context.access.failure('pools')?.fault;
   }
 
   /** Reads every tenant once, for a command that has no time for a sweep. It gives up if the reads keep failing. */
@@ -164,10 +167,12 @@ export class LiveReader {
 
   async #sweepOne(tenant: string, signal: AbortSignal): Promise<void> {
     const { access, reconciler } = this.#context;
-    const { live } = reconciler.knowledge;
+    const { live, observed } = reconciler.knowledge;
     const read = await this.#readPools(tenant, { signal, atRest: false });
-    this.#noteLook(tenant, read !== 'failed');
-    if (access.failure('pools')?.fault.kind === 'busy') {
+    this.#noteLook(tenant, read);
+    // Until it has been read, the device may have members that nothing else would show.
+    const isUnread = hasPools(observed.get(tenant)) && observed.get(tenant)?.unreadSince !== undefined;
+    if (isUnread || access.failure('pools')?.fault.kind === 'busy') {
       this.#due.add(tenant);
       this.#calls = CALLS_PER_SECOND;
       return;
@@ -178,26 +183,26 @@ export class LiveReader {
     else await this.#readNodes(tenant);
   }
 
-  async #readPools(
-    tenant: string,
-    { signal, atRest }: { signal: AbortSignal; atRest: boolean },
-  ): Promise<'expected' | 'surprising' | 'failed'> {
+  /** Returns whether the reading counts. */
+  async #readPools(tenant: string, { signal, atRest }: { signal: AbortSignal; atRest: boolean }): Promise<boolean> {
     const { device, access, reconciler } = this.#context;
     const { observed, live } = reconciler.knowledge;
     const stored = observed.get(tenant);
-    if (!hasPools(stored)) return 'expected';
+    if (!hasPools(stored)) return true;
     const isCurrent = this.#currency(tenant, atRest);
     const pools = await access.read(
       { kind: 'pools', subject: tenant },
       () => this.#count(device.pools(tenant, signal), atRest),
       signal,
     );
-    if (!pools || signal.aborted || !isCurrent()) return 'failed';
-    const recovered = stored.unread ? recoverMembers(tenant, stored, pools) : undefined;
-    if (recovered) observed.amend(tenant, recovered);
-    const surprising = live.sawPools(tenant, observed.get(tenant) ?? stored, pools) || recovered !== undefined;
+    if (!pools || signal.aborted || !isCurrent()) return false;
+    if (stored.unreadSince !== undefined) {
+      const recovered = recoverMembers(tenant, stored, pools, live.drift(tenant, { confirmed: true }).length > 0);
+      if (recovered) observed.amend(tenant, recovered);
+    }
+    live.sawPools(tenant, observed.get(tenant) ?? stored, pools);
     this.#followUp(tenant);
-    return surprising ? 'surprising' : 'expected';
+    return true;
   }
 
   async #readVirtuals(tenant: string, atRest: boolean): Promise<void> {
@@ -218,7 +223,7 @@ export class LiveReader {
     const { device, access, reconciler } = this.#context;
     const { observed, live } = reconciler.knowledge;
     const stored = observed.get(tenant);
-    if (!mayLeaveNodes(tenant, stored) || stored.unread) return;
+    if (!mayLeaveNodes(tenant, stored)) return;
     const isCurrent = this.#currency(tenant, false);
     const nodes = await access.read({ kind: 'nodes' }, () => this.#count(device.nodes(tenant), false));
     if (!nodes || !isCurrent()) return;

@@ -51,19 +51,21 @@ export class LiveState {
     return [...drift, ...(this.findings(tenant)?.handChanges ?? [])];
   }
 
-  /** Returns whether the reading differs in any member from what was taken to be on the device. */
-  sawPools(tenant: string, stored: Stored, pools: Map<string, LiveMember[]>): boolean {
-    const findings = comparePools(stored, pools);
+  /** What plans take from the last reading of the tenant's members. */
+  deviations(tenant: string): Pick<Findings, 'deviations' | 'gone'> {
     const { deviations = {}, gone = false } = this.findings(tenant) ?? {};
-    const surprising = !isDeepStrictEqual([deviations, gone], [findings.deviations, findings.gone]);
+    return { deviations, gone };
+  }
+
+  sawPools(tenant: string, stored: Stored, pools: Map<string, LiveMember[]>): void {
+    const [findings, before] = [comparePools(stored, pools), this.deviations(tenant)];
     this.#update(tenant, ({ drift, down }) => ({
       findings,
       readAt: performance.now(),
       drift: { ...drift, pools: agreed(drift.pools, findings.drift) },
       down: Object.fromEntries(findings.down.map((pool) => [pool, down[pool] ?? ''])),
     }));
-    if (surprising) this.#enqueue(tenant);
-    return surprising;
+    if (!isDeepStrictEqual(before, this.deviations(tenant))) this.#enqueue(tenant);
   }
 
   sawVirtuals(tenant: string, stored: Stored, live: Set<string>): void {

@@ -3,6 +3,8 @@
 import type { JsonObject } from '../../core/json.ts';
 import { markerOf, readStored, type Stored } from '../../core/plan/marker.ts';
 
+const READING_PATIENCE_MS = 60_000;
+
 type Listener = (tenant: string, before: Stored | undefined, after: Stored | undefined) => void;
 
 export class Observed {
@@ -40,13 +42,18 @@ export class Observed {
   /** The device has this tenant with these members, by direct updates. */
   amend(tenant: string, body: JsonObject): void {
     const stored = this.#stored.get(tenant);
-    if (stored) this.set(tenant, { ...stored, body, unread: false });
+    if (stored) this.set(tenant, { ...stored, body, unreadSince: undefined });
   }
 
   /** The device may have had direct updates of this tenant that are not known here, or have lost some that are. */
   doubt(tenant: string): void {
     const stored = this.#stored.get(tenant);
-    if (stored && markerOf(stored)?.direct && !stored.unread) this.set(tenant, doubted(stored));
+    if (stored && markerOf(stored)?.direct) this.set(tenant, doubted(stored));
+  }
+
+  /** Until when a pool that is to keep its members waits for a reading. Its tenant's other pools cannot wait for ever. */
+  readingDueAt(tenant: string): number {
+    return (this.#stored.get(tenant)?.unreadSince ?? -Infinity) + READING_PATIENCE_MS;
   }
 
   doubtAll(): void {
@@ -62,5 +69,5 @@ export class Observed {
 }
 
 function doubted(stored: Stored): Stored {
-  return markerOf(stored)?.direct ? { ...stored, unread: true } : stored;
+  return markerOf(stored)?.direct ? { ...stored, unreadSince: performance.now() } : stored;
 }

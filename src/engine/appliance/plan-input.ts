@@ -39,7 +39,7 @@ export function assess(
 }
 
 export function gatherInput(tenant: string, probe: Probe, sources: Sources): PlanInput | undefined {
-  const { hub, observed, states, partitions, nodes } = sources;
+  const { hub, observed, states, partitions, nodes, direct, costs } = sources;
   const assessment = assess(tenant, sources);
   if (!assessment) return undefined;
   const { ownership } = assessment;
@@ -50,7 +50,9 @@ export function gatherInput(tenant: string, probe: Probe, sources: Sources): Pla
     tenant,
     agent: hub,
     flags: { memberType, useNodeInternal, nodeSelector, defaultRouteDomain, hubMode },
-    direct: sources.direct.state,
+    direct: direct.stateOf(tenant),
+    callsPerPost: (states.get(tenant).costMs ?? costs.capacity.usualMs) / Math.max(1, direct.callMs),
+    awaitsReading: performance.now() < observed.readingDueAt(tenant),
     stored: observed.get(tenant),
     outcomeUnknown,
     sentStates: outcomeUnknown ? sentStates : {},

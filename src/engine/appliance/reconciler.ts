@@ -80,10 +80,7 @@ export class Reconciler {
     this.#sources = { ...context, ...this.knowledge, deletions: new Deletions(context.options, this.enqueue) };
     this.#queue = new WorkQueue(
       () => void this.flush().then(hooks.onPlanned),
-      () =>
-        direct.state === 'on'
-          ? 0
-          : Math.min(MAX_DEBOUNCE_MS, this.knowledge.costs.lastReplyMs * DEBOUNCE_SHARE_OF_REPLY),
+      () => (direct.isOn ? 0 : Math.min(MAX_DEBOUNCE_MS, this.knowledge.costs.lastReplyMs * DEBOUNCE_SHARE_OF_REPLY)),
     );
   }
 
@@ -196,17 +193,17 @@ export class Reconciler {
    * other work is given those tenants meanwhile, so that a post and a direct update never overlap.
    */
   async whileWriting<T>(tenants: string[], work: () => Promise<T>): Promise<T> {
-    const releases = tenants.map((tenant) => {
-      this.#queue.begin(tenant);
-      return this.knowledge.nodes.claim(tenant, additionsOf(this.#planned.get(tenant)?.plan));
-    });
+    const holds = tenants.map((tenant) => ({
+      tenant,
+      letGo: this.#queue.begin(tenant),
+      release: this.knowledge.nodes.claim(tenant, additionsOf(this.#planned.get(tenant)?.plan)),
+    }));
     try {
       return await work();
     } finally {
-      for (const release of releases) release();
-      for (const tenant of tenants.filter((each) => this.#queue.isProcessing(each))) {
-        this.#queue.done(tenant);
-        this.enqueue(tenant);
+      for (const { tenant, letGo, release } of holds) {
+        release();
+        if (letGo()) this.enqueue(tenant);
       }
     }
   }
@@ -307,7 +304,7 @@ export class Reconciler {
 
   /** Arranges for the tenant to be planned again when a node that it waits for is free, or a timer of its ends. */
   #watchFor(tenant: string, plan: Plan | undefined, plannedAt: number, requeueAt: number): void {
-    const { nodes, states, deletions } = this.#sources;
+    const { nodes, states, deletions, observed } = this.#sources;
     const awaited = plan?.awaited ?? [];
     nodes.await(tenant, awaited);
     nodes.planned(tenant, plan);
@@ -319,6 +316,7 @@ export class Reconciler {
       ...states.get(tenant).rejections.map(({ retryAt }) => retryAt),
       ...awaited.map((node) => nodes.retryAt(node)),
       deletions.dueAt(tenant) ?? Infinity,
+      observed.readingDueAt(tenant),
       ...Object.values(repairTimes(states.get(tenant))),
       requeueAt,
     ];
@@ -333,6 +331,7 @@ export class Reconciler {
     this.knowledge.states.delete(tenant);
     this.knowledge.partitions.forget(tenant);
     this.knowledge.live.forget(tenant);
+    this.knowledge.direct.forget(tenant);
   }
 
   #hubTopics(tenant: string, declared: boolean): string[] {

@@ -31,10 +31,6 @@ export class Saver {
     return this.#running ? Infinity : this.#dueAt;
   }
 
-  get isSaving(): boolean {
-    return this.#running !== undefined;
-  }
-
   /** Whether a post may ask for a save. A slow one would hold up the next post, and a failed one hides the results. */
   get isQuick(): boolean {
     return !this.#running && this.#failures === 0 && this.#lastMs < TARGET_REQUEST_MS;

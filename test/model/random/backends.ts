@@ -57,6 +57,11 @@ export class Backends {
     return this.#overruled.size > 0 ? NODES.length - 1 : number % NODES.length;
   }
 
+  isDisturbed({ tenant, pool }) {
+    const { gap, typo, rival } = this.#services.get(`${tenant} ${pool}`);
+    return Boolean(gap ?? typo) || rival !== undefined;
+  }
+
   isSilent({ node }) {
     return this.#overruled.has(node);
   }

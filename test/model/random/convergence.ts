@@ -3,6 +3,7 @@ import { expect } from 'vitest';
 import { idleNodes } from '../direct.ts';
 import { EDGE, NODES } from './backends.ts';
 import { FOREIGN } from './foreigners.ts';
+import { strangerOf } from './hands.ts';
 import { LIMITS } from './safety.ts';
 import { frontOf, ON_NODES, poolPath, POOLS, TENANTS } from './world.ts';
 
@@ -87,7 +88,8 @@ async function expectTemplatesDeployed(run) {
     for (const [tenant, content] of contents) {
       expectMembers(run, device, tenant);
       expectTemplate(device, tenant, content);
-      expect(idleNodes(appliance, tenant), `nodes of ${tenant} without a member on ${name}`).toEqual([]);
+      const leaked = idleNodes(appliance, tenant).filter((address) => address !== strangerOf(tenant));
+      expect(leaked, `nodes of ${tenant} without a member on ${name}`).toEqual([]);
     }
   }
   const gated = [...world.pods.values()].filter(({ tenant, state }) => state === 'gated' && contents.has(tenant));

@@ -17,6 +17,9 @@ export const HAND_EDITS = [
   'deleteVirtual',
 ];
 
+/** The address of a member that is added by hand. */
+export const strangerOf = (tenant) => `10.5.${TENANTS.indexOf(tenant)}.1`;
+
 export class Hands {
   #world;
   #device;
@@ -49,7 +52,7 @@ export class Hands {
     if (!(path in appliance.pools()) || !appliance.stored(tenant)) return;
     const members = appliance.members(path);
     const member = members[pick % members.length];
-    const stranger = `10.5.${TENANTS.indexOf(tenant)}.1`;
+    const stranger = strangerOf(tenant);
     const [isPossible, ...targets] = {
       deletePool: [true, path],
       deleteVirtual: [this.#device.hasFront(tenant), `/${tenant}/app/front`],

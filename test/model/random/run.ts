@@ -25,6 +25,12 @@ const ACCIDENTS = {
   overwrite(appliance) {
     const tenant = appliance.stored('t0');
     if (!tenant || appliance.busy) return;
+    // AS3 would refuse a copy that is behind the device, and has an address that is another tenant's by now.
+    const others = Object.entries(appliance.pools()).flatMap(([path, members]) =>
+      path.startsWith('/t0/') ? [] : members,
+    );
+    const stored = tenant.app.web.members.flatMap(({ serverAddresses }) => serverAddresses);
+    if (others.some(({ address }) => stored.includes(address))) return;
     tenant.app.api.members = [];
     appliance.declare({ t0: tenant });
   },
@@ -186,7 +192,8 @@ class Run {
     },
     restart: () => this.#isIrreplaceable() || this.agents.restart(),
     handOver: ({ gapMs }) => this.#isIrreplaceable() || this.agents.handOver(gapMs),
-    byHand: (step, _device, _safety, hands) => hands.edit(step),
+    // Wrong flags can leave a pool empty. A stranger would then pass for its only member, and hold their correction.
+    byHand: (step, _device, _safety, hands) => (this.#wrongFlags && step.kind === 'addMember') || hands.edit(step),
     accident: ({ kind }, device, safety, hands) => {
       if (kind !== 'expireTokens') hands.reverted();
       device.tamper(ACCIDENTS[kind]);

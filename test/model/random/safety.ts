@@ -149,8 +149,8 @@ export function guardGate(run, safeties) {
       // An undeclared tenant is frozen on an appliance where, for all that the agent knows, its adoption has not landed.
       (world.backends.wasRebuilt && !world.declares(tenant)) ||
       (device.tenants().includes(tenant) && !safeties[devices.indexOf(device)].knowsServiceOf(pod)) ||
-      // With the wrong member type, a tenant that is yet to be created there will not take the pod by its address.
-      ((!declared || run.hasWrongFlags) && !device.tenants().includes(tenant));
+      // With the wrong member type or Service, a tenant that is yet to be created there will not take the pod.
+      ((!declared || run.hasWrongFlags || world.backends.isDisturbed(pod)) && !device.tenants().includes(tenant));
     const lacking = devices.filter((_, index) => !safeties[index].took(pod));
     if (lacking.length === devices.length || !lacking.every(isExcused)) {
       violate(

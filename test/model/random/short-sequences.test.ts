@@ -13,6 +13,61 @@ const place = (address, tenant, state, thenMs) => ({
 
 it.each([
   [
+    'a pool keeps its members through a gap in its Service, while its creation has no result',
+    { costs: {}, updates: 'direct', appliances: 2, agents: 1, gate: false, established: false, seed: 6 },
+    [
+      { type: 'applianceFault', on: 0, name: 'task-cancelled', times: 3, thenMs: 50 },
+      { type: 'edit', name: 'c', content: { tenants: ['t0', 't4'], version: 1, uses: false }, thenMs: 300 },
+      { type: 'gap', tenant: 't0', pool: 'web', kind: 'both', forMs: 500, thenMs: 4000 },
+    ],
+  ],
+  [
+    'a state set by hand is respected if the sweep finds it just as a post is being prepared',
+    { costs: {}, updates: 'as3', appliances: 2, agents: 2, gate: false, established: false, seed: 2023020565 },
+    [
+      {
+        type: 'edit',
+        name: 'a',
+        content: { tenants: ['Owned', 't1', 't2'], version: 1, flaw: 'rejected', uses: false },
+        thenMs: 300,
+      },
+      { type: 'byHand', on: 0, tenant: 't1', pool: 'web', kind: 'disableMember', pick: 2, thenMs: 12000 },
+      { type: 'outage', on: 1, thenMs: 4000 },
+      {
+        type: 'edit',
+        name: 'a',
+        content: { tenants: ['Hand', 't1', 't3', 't0'], version: 0, flaw: 'shape', uses: false },
+        thenMs: 300,
+      },
+      { type: 'share', name: 'red', withUsers: true, thenMs: 1100 },
+      { type: 'place', address: '10.1.0.3', pod: { tenant: 't2', pool: 'api', state: 'gated' }, thenMs: 50 },
+      { type: 'byHand', on: 1, tenant: 't1', pool: 'api', kind: 'disableMember', pick: 1, thenMs: 70000 },
+    ],
+  ],
+  [
+    'a mass deletion spares a tenant that has taken no marker, and whose post hangs after a restart',
+    {
+      costs: { requestMs: 1000, tenantMs: 500, restMs: 20, restBusy: 'post' },
+      updates: 'direct',
+      appliances: 1,
+      agents: 1,
+      gate: true,
+      established: true,
+      seed: 59809578,
+    },
+    [
+      { type: 'switchUpdates', thenMs: 0 },
+      { type: 'place', address: '10.1.0.4', pod: { tenant: 't4', pool: 'api', state: 'gated' }, thenMs: 70000 },
+      { type: 'trouble', on: 0, tenant: 't4', kind: 'failing', thenMs: 0 },
+      { type: 'prune', thenMs: 0 },
+      { type: 'switchUpdates', thenMs: 1100 },
+      { type: 'crashAtCall', after: 1, isMade: true, thenMs: 70000 },
+      { type: 'reflag', thenMs: 0 },
+      { type: 'applianceFault', on: 1, name: 'hang-before', times: 1, thenMs: 0 },
+      { type: 'share', name: 'red', withUsers: false, thenMs: 4000 },
+    ],
+  ],
+  [
     'a mass deletion spares a tenant whose post is under way',
     {},
     [

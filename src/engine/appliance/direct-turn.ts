@@ -1,0 +1,163 @@
+// One tenant's turn in the direct lane: its reading or its writes, and what follows from them.
+import { effectOf, type MemberWrite, type Writes } from '../../core/direct/writes.ts';
+import type { Stored } from '../../core/plan/marker.ts';
+import { replaceMembers } from '../../core/replace-members.ts';
+import { wantsSave } from '../../core/template/template.ts';
+import { sleep } from '../../util/time.ts';
+import { ApplianceFault, type LoadBalancer, type Reporter } from '../ports.ts';
+import type { LiveReader } from './live-reader.ts';
+import { MemberCalls, Mismatch } from './member-calls.ts';
+import type { Planned, Reconciler } from './reconciler.ts';
+import type { Saver } from './saver.ts';
+
+/** A turn ends after this long if other work waits or its plan is out of date, and otherwise after the second figure. */
+const TURN_MS = { contended: 200, alone: 800 };
+const RETRY_MS = { busy: 100, down: 1000 };
+/** For this long the device may turn calls away without a post of ours to explain it. Then posts take over. */
+const BUSY_PATIENCE_MS = 3000;
+/** How often each kind of write is read back, to see that the device does as it says. */
+const READ_BACK_MS = 60_000;
+
+export interface TurnContext {
+  balancer: LoadBalancer;
+  reconciler: Reconciler;
+  liveReader: LiveReader;
+  saver: Saver;
+  reporter: Reporter;
+  /** The term in which the appliance may be written to now. */
+  term: () => number | undefined;
+  isDown: () => boolean;
+  isPosting: () => boolean;
+  onWritten: () => void;
+}
+
+export class DirectTurns {
+  readonly #context: TurnContext;
+  readonly #readBackAt = new Map<MemberWrite['kind'], number>();
+  /** Since when every call has been turned away, for no known reason. */
+  #busySince: number | undefined;
+
+  constructor(context: TurnContext) {
+    this.#context = context;
+  }
+
+  /** Returns how long the next turn should wait. */
+  async read(tenant: string, signal: AbortSignal): Promise<number> {
+    const { liveReader, reconciler, isDown } = this.#context;
+    const { observed, states } = reconciler.knowledge;
+    const fault = await liveReader.readNow(tenant, signal);
+    if (this.#noteEnd(fault) === 'retry') return RETRY_MS.busy;
+    if (observed.get(tenant)?.unreadSince === undefined) return 0;
+    // A post would fare no better while the appliance is down.
+    if (isDown()) return RETRY_MS.down;
+    states.dispatch(tenant, { kind: 'membersUnknown' });
+    return 0;
+  }
+
+  /** Returns how long the next turn should wait. A shutdown lets the write under way end, so that it leaves no node. */
+  async write({ tenant, writesSince }: Planned, work: Writes, signal: AbortSignal): Promise<number> {
+    const { balancer, reconciler, reporter, term } = this.#context;
+    const { observed, states, direct } = reconciler.knowledge;
+    const [stored, startedAt, ownTerm] = [observed.get(tenant), performance.now(), term()];
+    if (!stored) return 0;
+    states.dispatch(tenant, { kind: 'writing' });
+    const mayWrite = (): boolean => ownTerm !== undefined && term() === ownTerm;
+    const insist = <T>(call: () => Promise<T>): Promise<T> => this.#insist(call, signal);
+    const calls = new MemberCalls({ balancer, tenant, before: stored.body, options: { mayWrite }, insist });
+    let latencyMs: number | undefined;
+    const makeAll = async (): Promise<undefined> => {
+      for (const write of work.writes) {
+        await calls.make(write);
+        if (write === work.writes.at(-1)) latencyMs = performance.now() - writesSince;
+        await calls.tidyUp(write);
+        const contended = reconciler.isDirty(tenant) || reconciler.hasDirectWork();
+        if (signal.aborted || performance.now() - startedAt >= TURN_MS[contended ? 'contended' : 'alone']) break;
+      }
+      await this.#readBack(calls);
+      direct.succeeded(calls.done, (performance.now() - startedAt) / calls.count);
+    };
+    const failure = await makeAll().catch(asFailure);
+    const retries = !calls.hasLooseNode && this.#noteEnd(failure) === 'retry';
+    this.#takeIn(tenant, stored, work, calls.done);
+    if (failure && !mayWrite()) observed.doubt(tenant);
+    else if (failure && !retries) this.#fallBack(tenant, failure, calls);
+    reporter.wrote({
+      ...{ appliance: balancer.name, tenant, change: effectOf(calls.done), calls: calls.count, latencyMs },
+      outcome: retries ? 'busy' : failure ? 'failed' : 'applied',
+      detail: failure?.message,
+      durationMs: performance.now() - startedAt,
+    });
+    return retries ? RETRY_MS.busy : 0;
+  }
+
+  async #insist<T>(call: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    for (;;) {
+      try {
+        return await call();
+      } catch (error) {
+        if (this.#noteEnd(error) !== 'retry' || signal.aborted) throw error;
+        await sleep(RETRY_MS.busy);
+      }
+    }
+  }
+
+  /** Keeps track of how long the device has been busy. Only a call that it turned away is worth a retry, for a while. */
+  #noteEnd(error: unknown): 'retry' | 'over' {
+    const { reconciler, isPosting } = this.#context;
+    const now = performance.now();
+    if (isBusy(error)) reconciler.knowledge.direct.turnedAwayAt = now;
+    const since = isBusy(error) && !isPosting() ? (this.#busySince ?? now) : undefined;
+    const retries = isBusy(error) && now - (since ?? now) < BUSY_PATIENCE_MS;
+    this.#busySince = retries ? since : undefined;
+    return retries ? 'retry' : 'over';
+  }
+
+  /** Checks one write of a turn, if its kind is due. */
+  async #readBack(calls: MemberCalls): Promise<void> {
+    const now = performance.now();
+    const write = calls.done.find(({ kind }) => now >= (this.#readBackAt.get(kind) ?? 0));
+    if (!write) return;
+    const shown = await calls.readsBack(write);
+    this.#context.reconciler.knowledge.direct.readBack(write.kind, shown);
+    if (!shown) throw new Mismatch(write.member, 'is not as it was written');
+    this.#readBackAt.set(write.kind, now + READ_BACK_MS);
+  }
+
+  /** Records what the device has now. */
+  #takeIn(tenant: string, stored: Stored, { writes, result }: Writes, done: MemberWrite[]): void {
+    const { reconciler, saver, liveReader, onWritten } = this.#context;
+    const { observed, live, states } = reconciler.knowledge;
+    if (done.length === 0) return;
+    const { added, removed, edited } = effectOf(done);
+    const whole = done.length === writes.length ? result : undefined;
+    const written = [...added, ...edited.map(({ to }) => to)];
+    // If the stored copy has been read anew meanwhile, so must the device be.
+    if (observed.get(tenant) !== stored) observed.doubt(tenant);
+    else observed.amend(tenant, whole ?? replaceMembers(stored.body, removed, written));
+    live.membersChanged(tenant);
+    liveReader.written(tenant);
+    if (wantsSave(states.get(tenant).accepted)) saver.changed(false);
+    onWritten();
+  }
+
+  /** Unless the call was turned away, nobody knows what it has done, so the device is read again and the tenant posted. */
+  #fallBack(tenant: string, failure: ApplianceFault | Mismatch, calls: MemberCalls): void {
+    const { reconciler, liveReader } = this.#context;
+    const { observed, states, direct } = reconciler.knowledge;
+    if (failure instanceof ApplianceFault) direct.failed(failure);
+    else if (failure.refused) direct.refused(failure.refused, failure.message);
+    if (isBusy(failure) && !calls.hasLooseNode) return;
+    observed.doubt(tenant);
+    states.dispatch(tenant, { kind: 'membersUnknown' });
+    liveReader.written(tenant);
+  }
+}
+
+function isBusy(error: unknown): boolean {
+  return error instanceof ApplianceFault && error.kind === 'busy';
+}
+
+function asFailure(error: unknown): ApplianceFault | Mismatch {
+  if (error instanceof ApplianceFault || error instanceof Mismatch) return error;
+  throw error;
+}

@@ -16,6 +16,7 @@ export const RESOURCES = [
   { kind: 'Event', plural: 'events', apiVersion: 'v1', namespaced: true },
   { kind: 'EndpointSlice', plural: 'endpointslices', apiVersion: 'discovery.k8s.io/v1', namespaced: true },
   { kind: 'Lease', plural: 'leases', apiVersion: 'coordination.k8s.io/v1', namespaced: true },
+  { kind: 'BlockAffinity', plural: 'blockaffinities', apiVersion: 'crd.projectcalico.org/v1', namespaced: false },
 ];
 
 export interface KubeObject extends Json {

@@ -10,6 +10,7 @@ import { cannedReply, type Fault, type FaultName, type FaultSpec } from './fault
 import { serveIControl } from './icontrol-routes.ts';
 import { Machine, type Snapshot } from './machine.ts';
 import { sortMembers, type Member } from './member.ts';
+import type { Net } from './net.ts';
 import { appendCapped, withDefaults, type ApplianceOptions } from './options.ts';
 import { handMadePartition, outsideShared, overlay } from './partition.ts';
 import { SAVE_TASKS, SaveTasks } from './save-tasks.ts';
@@ -71,6 +72,11 @@ export class Appliance {
   /** Its fields may be changed at any time. */
   get options(): ApplianceOptions {
     return this.#machine.options;
+  }
+
+  /** Routes, tunnels and ARP entries. */
+  get net(): Net {
+    return this.#machine.net;
   }
 
   get saves(): number {
@@ -229,7 +235,7 @@ export class Appliance {
 
   /** Leaves the appliance as if nothing had ever been configured. */
   wipe(): void {
-    this.restore({ partitions: new Map(), leakedNodes: new Map(), stored: new Map() });
+    this.restore({ partitions: new Map(), leakedNodes: new Map(), stored: new Map(), net: new Map() });
   }
 
   snapshot(): Snapshot {

@@ -3,6 +3,7 @@
 import type { ByHand } from './by-hand.ts';
 import { FAULT_NAMES, FAULT_SCOPES, type Fault, type FaultSpec } from './faults.ts';
 import { normalAddress, type Member } from './member.ts';
+import type { Net } from './net.ts';
 import { asObject, errorReply, isObject, jsonReply, notRegistered, Refusal, type Call, type SimReply } from './wire.ts';
 
 /** Keeps a caller's loop from growing the list of armed faults without end. */
@@ -24,6 +25,7 @@ const HAND_EDITS = {
 
 export interface Controls {
   readonly byHand: ByHand;
+  readonly net: Net;
   readonly unreachable: Set<string>;
   readonly connections: Map<string, number>;
   inject(fault: Fault, options: { times: number }): void;
@@ -39,6 +41,8 @@ export function serveControl(controls: Controls, call: Call): SimReply {
   switch (`${call.method} ${call.path}`) {
     case 'GET /sim/pools':
       return jsonReply(200, controls.pools());
+    case 'GET /sim/net':
+      return jsonReply(200, controls.net.entries());
     case 'GET /sim/faults':
       return faultList(controls);
     case 'POST /sim/faults':

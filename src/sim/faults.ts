@@ -1,12 +1,22 @@
 // The faults that can be injected, which requests each one meets, and the canned replies some of them give.
 
 import { unauthorized } from './auth.ts';
-import { AS3_ROOT, declareFilter, errorReply, isWrite, jsonReply, LTM_ROOT, notRegistered } from './wire.ts';
+import { AS3_ROOT, declareFilter, errorReply, isWrite, jsonReply, LTM_ROOT, NET_ROOT, notRegistered } from './wire.ts';
 import { restError, taskExecuting } from './wire.ts';
 import type { Call, SimReply, SimRequest } from './wire.ts';
 
-/** Every request; those to AS3; POST or DELETE on `/declare`; GET on `/declare`; calls under `/mgmt/tm/ltm`. */
-export const FAULT_SCOPES = ['any', 'as3', 'write', 'read', 'ltm', 'ltm-read', 'ltm-write'] as const;
+/** Every request; those to AS3; POST or DELETE on `/declare`; GET on `/declare`; calls under `/mgmt/tm/ltm` or `/net`. */
+export const FAULT_SCOPES = [
+  'any',
+  'as3',
+  'write',
+  'read',
+  'ltm',
+  'ltm-read',
+  'ltm-write',
+  'net',
+  'net-write',
+] as const;
 export type FaultScope = (typeof FAULT_SCOPES)[number];
 
 /** Faults of the connection or the REST framework, each with the requests it meets unless told otherwise. */
@@ -85,6 +95,8 @@ const IN_SCOPE: Record<FaultScope, (call: Call) => boolean> = {
   ltm: (call) => call.path.startsWith(LTM_ROOT),
   'ltm-read': (call) => call.method === 'GET' && call.path.startsWith(LTM_ROOT),
   'ltm-write': (call) => call.method !== 'GET' && call.path.startsWith(LTM_ROOT),
+  net: (call) => call.path.startsWith(NET_ROOT),
+  'net-write': (call) => call.method !== 'GET' && call.path.startsWith(NET_ROOT),
 };
 
 const isTransport = (name: FaultName): name is TransportFaultName => name in TRANSPORT_FAULTS;

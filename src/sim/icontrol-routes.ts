@@ -7,7 +7,7 @@ import type { Machine } from './machine.ts';
 import { spend } from './options.ts';
 import { routeDomainOf } from './partition.ts';
 import { saveAtOnce } from './save-tasks.ts';
-import { asObject, jsonReply, LTM_ROOT, notRegistered, Refusal, restError, taskExecuting } from './wire.ts';
+import { asObject, jsonReply, LTM_ROOT, NET_ROOT, notRegistered, Refusal, restError, taskExecuting } from './wire.ts';
 import type { Call, Json, SimReply } from './wire.ts';
 
 const PARTITIONS = '/mgmt/tm/auth/partition';
@@ -32,6 +32,7 @@ function answer(machine: Machine, { method, path, query, body }: Call): Json | u
     const target = targetOf(path);
     return method === 'GET' ? readLtm(machine, target, query) : writeLtm(machine, method, target, asObject(body));
   }
+  if (path.startsWith(NET_ROOT)) return machine.net.serve({ method, path, query, body });
   if (method !== 'GET') return undefined;
   if (path === '/mgmt/tm/shared/licensing/registration') {
     return { vendor: 'simulator', registrationKey: 'SIMUL-ATEDB-IGIP0-00000-0000000' };

@@ -3,6 +3,7 @@
 import { Device } from './device.ts';
 import { Faults } from './faults.ts';
 import type { Node } from './member.ts';
+import { Net } from './net.ts';
 import { spend, type ApplianceOptions } from './options.ts';
 import type { Partition } from './partition.ts';
 import { StoredCopy } from './stored-copy.ts';
@@ -27,6 +28,7 @@ export interface Snapshot {
   partitions: ReadonlyMap<string, Partition>;
   leakedNodes: ReadonlyMap<string, Node>;
   stored: ReadonlyMap<string, string>;
+  net: ReadonlyMap<string, Json>;
 }
 
 export function busyRefusal(): Refusal {
@@ -35,6 +37,7 @@ export function busyRefusal(): Refusal {
 
 export class Machine {
   readonly device = new Device();
+  readonly net = new Net(this.device);
   readonly stored = new StoredCopy();
   readonly tasks = new Tasks();
   readonly faults = new Faults();
@@ -101,6 +104,7 @@ export class Machine {
   reboot(): void {
     const { partitions, leakedNodes } = this.device;
     for (const [address, node] of leakedNodes.changesToSaved()) leakedNodes.set(address, node);
+    for (const [key, object] of this.net.objects.changesToSaved()) this.net.objects.set(key, object);
     this.#load(partitions.changesToSaved(), this.stored.texts.changesToSaved());
   }
 
@@ -109,12 +113,14 @@ export class Machine {
       partitions: new Map(this.device.partitions.current),
       leakedNodes: new Map(this.device.leakedNodes.current),
       stored: new Map(this.stored.texts.current),
+      net: new Map(this.net.objects.current),
     };
   }
 
   restore(snapshot: Snapshot): void {
     const { partitions, leakedNodes } = this.device;
     for (const [address, node] of leakedNodes.changesTo(snapshot.leakedNodes)) leakedNodes.set(address, node);
+    for (const [key, object] of this.net.objects.changesTo(snapshot.net)) this.net.objects.set(key, object);
     this.#load(partitions.changesTo(snapshot.partitions), this.stored.texts.changesTo(snapshot.stored));
   }
 
@@ -133,6 +139,7 @@ export class Machine {
   #markSaved(): void {
     this.device.partitions.save();
     this.device.leakedNodes.save();
+    this.net.objects.save();
     this.stored.texts.save();
   }
 }

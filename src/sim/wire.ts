@@ -28,6 +28,7 @@ export type Json = Record<string, unknown>;
 
 export const AS3_ROOT = '/mgmt/shared/appsvcs';
 export const LTM_ROOT = '/mgmt/tm/ltm/';
+export const NET_ROOT = '/mgmt/tm/net/';
 
 export function isObject(value: unknown): value is Json {
   return typeof value === 'object' && value !== null && !Array.isArray(value);

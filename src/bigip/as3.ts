@@ -10,11 +10,13 @@ import {
   type MemberWriter,
   type PostOptions,
 } from '../engine/ports.ts';
+import type { NetworkDevice } from '../engine/ports-network.ts';
 import { messageOf } from '../util/text.ts';
 import { sleep } from '../util/time.ts';
 import { IControl } from './icontrol.ts';
 import { LtmWriter } from './ltm-writer.ts';
 import { LtmReader } from './ltm.ts';
+import { NetClient } from './net.ts';
 import { faultOf, readResult } from './results.ts';
 import { saveConfiguration } from './save.ts';
 import type { Reply, Session } from './session.ts';
@@ -30,14 +32,17 @@ export class As3 implements LoadBalancer {
   readonly name: string;
   readonly device: DeviceReader;
   readonly writer: MemberWriter;
+  readonly network: NetworkDevice;
   readonly #session: Session;
 
-  constructor(name: string, session: Session) {
+  /** `address` is the appliance's as the user gave it. */
+  constructor(name: string, session: Session, address = name) {
     this.name = name;
     this.#session = session;
     const rest = new IControl(session);
     this.device = new LtmReader(rest);
     this.writer = new LtmWriter(rest);
+    this.network = new NetClient(address, rest);
   }
 
   async schemaVersion(): Promise<string> {

@@ -10,15 +10,15 @@ import type { Reply } from './session.ts';
 
 const VERSION = /^____appsvcs_declaration-(\d+)$/;
 
-const inPartition = (name: string): string => `$filter=${encodeURIComponent(`partition eq ${name}`)}`;
+export const inPartition = (name: string): string => `$filter=${encodeURIComponent(`partition eq ${name}`)}`;
 
-function understood<T>(value: T | undefined): T {
+export function understood<T>(value: T | undefined): T {
   if (value === undefined) throw new ApplianceFault('unknown', 'the appliance answers a read in an unknown form');
   return value;
 }
 
 /** Without its `kind`, a body that lists nothing could be anything. */
-function bodyOf(reply: Reply, kind: string, what: string): JsonObject {
+export function bodyOf(reply: Reply, kind: string, what: string): JsonObject {
   if (reply.status !== 200) throw restFault(reply, `reading ${what}`);
   return understood(textOf(reply.json?.kind).startsWith(`tm:${kind}`) ? reply.json : undefined);
 }

@@ -3,18 +3,15 @@ import type { Flag } from './flag-table.ts';
 import { parseBoolean, UsageError } from './values.ts';
 
 const HARMLESS_TOGGLES = `filter-tenants as3-validation log-as3-response disable-teems http-client-metrics enable-ipv6
-  use-secrets cccl-gtm-agent manage-ingress-class-only manage-load-balancer-class-only shared-static-routes
-  shared-default-route-domain`;
+  use-secrets cccl-gtm-agent manage-ingress-class-only manage-load-balancer-class-only shared-default-route-domain`;
 const HARMLESS_VALUES = `periodic-sync-interval node-poll-interval refresh-token-interval ingress-class schema-db-base-dir
-  cccl-log-level log-file python-basedir https-listen-address tls-version cipher-group ciphers orchestration-cni
-  static-route-node-cidr route-spec-configmap extended-spec-configmap resolve-ingress-names default-ingress-ip
+  cccl-log-level log-file python-basedir https-listen-address tls-version cipher-group ciphers
+  route-spec-configmap extended-spec-configmap resolve-ingress-names default-ingress-ip
   vs-snat-pool-name ipam-cluster-label ipam-namespace load-balancer-class custom-resource-label route-vserver-addr
   route-label route-http-vserver route-https-vserver default-client-ssl default-server-ssl gtm-bigip-url
   gtm-bigip-username gtm-bigip-password gtm-credentials-directory local-cluster-name allowed-partitions denied-partitions`;
 
 const ONLY_CONFIGMAPS = 'hubsync reads only AS3 ConfigMaps';
-const NO_TUNNELS =
-  'hubsync keeps no VXLAN, ARP or route entries; route the pod network, or use --pool-member-type=nodeport';
 
 /** Reads as whether the flag was given. */
 function cisFlag(value: string | undefined, refuses: (text: string) => boolean, why: string): Flag<boolean> {
@@ -46,8 +43,4 @@ export const CIS_FLAGS: Record<string, Flag<boolean>> = {
   'controller-mode': whenSet(`${ONLY_CONFIGMAPS}, so Routes and custom resources would go unserved`),
   ipam: whenOn('hubsync allocates no virtual addresses; write them in the template'),
   'multi-cluster-mode': whenSet("hubsync reads one cluster, so other clusters' members would be lost"),
-  'static-routing-mode': whenOn(NO_TUNNELS),
-  'flannel-name': whenSet(NO_TUNNELS),
-  'cilium-name': whenSet(NO_TUNNELS),
-  'openshift-sdn-name': whenSet(NO_TUNNELS),
 };

@@ -6,14 +6,15 @@ import type { EngineOptions } from '../engine/engine.ts';
 import { messageOf } from '../util/text.ts';
 import { defaultsOf, type Values } from './flag-table.ts';
 import { AGENT_FLAGS } from './flags.ts';
-import { parseApplianceUrl, UsageError } from './values.ts';
+import { networkOptions } from './network-flags.ts';
+import { parseApplianceUrl, UsageError, type ApplianceUrl } from './values.ts';
 
 export type AgentFlags = Values<typeof AGENT_FLAGS>;
 
 export interface Config {
   flags: AgentFlags;
   engine: EngineOptions;
-  urls: URL[];
+  urls: ApplianceUrl[];
   credentials: CredentialSources;
 }
 
@@ -42,6 +43,7 @@ export function engineOptions(flags: AgentFlags, scope: EngineOptions['scope']):
     drain: flags['pod-graceful-shutdown'],
     endpointSource: flags['endpoint-source'],
     nodeSelector: flags['node-label-selector'],
+    network: networkOptions(flags),
     ownerId: flags['owner-id'],
     deleteDelayMs: flags['delete-delay'],
     maxDeletions: flags['max-deletions'],
@@ -54,7 +56,7 @@ export function engineOptions(flags: AgentFlags, scope: EngineOptions['scope']):
 }
 
 /** As in CIS, the file `url` wins over a single flag when the credentials come from its directory. */
-export function applianceUrls(flags: AgentFlags, environment: NodeJS.ProcessEnv): URL[] {
+export function applianceUrls(flags: AgentFlags, environment: NodeJS.ProcessEnv): ApplianceUrl[] {
   const given = [...new Map(flags['bigip-url'].map((url) => [url.origin, url])).values()];
   const text = readCredentialFile(flags['credentials-directory'], 'url');
   const overruled =

@@ -54,10 +54,10 @@ export function connectAppliances(
   const authorities = authoritiesFor(flags['bigip-ca-file'], configMap);
   const trust = { insecure: flags.insecure, fingerprints: flags['bigip-cert-sha256'], authorities };
   const sessions = new Map(
-    urls.map((url) => [url.host, new Session(httpsSender(url, trust), () => readCredentials(credentials))]),
+    urls.map((url) => [url, new Session(httpsSender(url, trust), () => readCredentials(credentials))]),
   );
   return {
-    balancers: [...sessions].map(([name, session]) => new As3(name, session)),
+    balancers: [...sessions].map(([url, session]) => new As3(url.host, session, url.given)),
     close: async () => {
       await Promise.all([...sessions.values()].map((session) => session.close()));
     },

@@ -4,6 +4,7 @@ import type { PostResult, TenantResult } from '../core/batch/outcome.ts';
 import { buildRequest } from '../core/batch/request.ts';
 import { compareTenants, type Difference } from '../core/compare.ts';
 import { child, type JsonObject } from '../core/json.ts';
+import { describeChange, entryId, type Change } from '../core/network/entries.ts';
 import { markerOf } from '../core/plan/marker.ts';
 import { undelivered } from '../core/plan/plan.ts';
 import { describeProblem, type Problem } from '../core/problem.ts';
@@ -37,6 +38,12 @@ interface TenantDiff {
   deviations: string[];
 }
 
+interface NetworkDiff {
+  appliance: string;
+  place: string;
+  changes: Change[];
+}
+
 export async function diff(flags: AgentFlags, { live, output }: Values<typeof DIFF_FLAGS>): Promise<number> {
   const config = readConfig(flags, process.env);
   const { cluster, balancers, close } = connect(config, kubeLogin(config));
@@ -45,8 +52,11 @@ export async function diff(flags: AgentFlags, { live, output }: Values<typeof DI
     { cluster, balancers: balancers.map(patient), reporter: SILENT },
   );
   const diffs: TenantDiff[] = [];
+  const networks: NetworkDiff[] = [];
   try {
     for (const preview of await engine.preview({ live })) {
+      const { network, balancer } = preview;
+      if (network) networks.push({ appliance: balancer.name, place: network.place, changes: network.changes });
       const own = preview.tenants.map((each) => describe(preview.balancer.name, each));
       if (live) await dryRun(preview, new Map(own.map((each) => [each.tenant, each])));
       diffs.push(...own.sort((a, b) => compareText(a.tenant, b.tenant)));
@@ -59,9 +69,9 @@ export async function diff(flags: AgentFlags, { live, output }: Values<typeof DI
   const differing = diffs.filter(
     ({ action, device = 'same', deviations }) => action !== 'none' || device !== 'same' || deviations.length > 0,
   );
-  if (output === 'json') printJson({ tenants: diffs, problems });
+  if (output === 'json') printJson({ tenants: diffs, ...(networks.length > 0 && { networks }), problems });
   else {
-    print(differing.flatMap(format));
+    print([...networks.flatMap(formatNetwork), ...differing.flatMap(format)]);
     const rest = diffs.flatMap((each) => (differing.includes(each) ? [] : each.problems));
     print(
       [
@@ -72,9 +82,14 @@ export async function diff(flags: AgentFlags, { live, output }: Values<typeof DI
     );
   }
   const unsure =
-    problems.some(({ reason }) => reason === 'InvalidTemplate') ||
+    problems.some(({ reason }) => reason === 'InvalidTemplate' || reason === 'NetworkFailed') ||
     diffs.some(({ action, device }) => action === 'unknown' || device === 'rejected');
-  return unsure ? 2 : Number(differing.length > 0);
+  return unsure ? 2 : Number(differing.length > 0 || networks.some(({ changes }) => changes.length > 0));
+}
+
+function formatNetwork({ appliance, place, changes }: NetworkDiff): string[] {
+  const lines = changes.toSorted((a, b) => compareText(entryId(a.entry), entryId(b.entry))).map(describeChange);
+  return lines.length > 0 ? [`network ${place} on ${appliance}`, ...lines, ''] : [];
 }
 
 function describe(appliance: string, { tenant, plan, stored, deviations }: Preview['tenants'][number]): TenantDiff {

@@ -2,6 +2,7 @@
 import { MEMBER_TYPES } from '../core/resolve/targets.ts';
 import { MEMBER_UPDATES } from '../engine/ports.ts';
 import { defaulted, optional, repeated, toggle } from './flag-table.ts';
+import { NETWORK_FLAGS, parseCidr, parseTunnel } from './network-flags.ts';
 import * as parse from './values.ts';
 
 /** All the appliance's flags that need no cluster. */
@@ -44,7 +45,11 @@ export const TEMPLATE_FLAGS = {
   'share-nodes': toggle('put nodes in Common, unless the template says otherwise'),
   'default-route-domain': defaulted('id', 'for tenants that set none', parse.integerUpTo(65535), '0'),
   'override-as3-declaration': optional('ns/name', 'the only override ConfigMap to apply', parse.parseObjectId),
-  'bigip-partition': repeated('name', 'a partition that no template may declare', parse.parseText),
+  'bigip-partition': repeated(
+    'name',
+    'a partition that no template may declare; the first holds routes',
+    parse.parseText,
+  ),
   'pod-graceful-shutdown': toggle('keep terminating pods as disabled members until they are gone'),
 };
 
@@ -99,6 +104,7 @@ export const AGENT_FLAG_GROUPS = {
   Appliance: APPLIANCE_FLAGS,
   'Cluster (one of the first three is required)': CLUSTER_FLAGS,
   'Tenants and members': TEMPLATE_FLAGS,
+  'Routes and tunnels': NETWORK_FLAGS,
   'Ownership and posting': SYNC_FLAGS,
   'Rollouts and failover': AVAILABILITY_FLAGS,
   Operation: OPERATION_FLAGS,
@@ -107,6 +113,7 @@ export const AGENT_FLAGS = {
   ...APPLIANCE_FLAGS,
   ...CLUSTER_FLAGS,
   ...TEMPLATE_FLAGS,
+  ...NETWORK_FLAGS,
   ...SYNC_FLAGS,
   ...AVAILABILITY_FLAGS,
   ...OPERATION_FLAGS,
@@ -122,6 +129,7 @@ export const DIFF_FLAGS = {
 export const RENDER_FLAGS = {
   namespace: defaulted('name', 'for manifests that name none', parse.parseNamespace, 'default'),
   ...TEMPLATE_FLAGS,
+  ...NETWORK_FLAGS,
 };
 
 export const STATUS_FLAGS = {
@@ -145,6 +153,9 @@ export const SIMULATE_FLAGS = {
     'script',
   ),
   'monitor-ms': defaulted('ms', "time until a monitor's first verdict on a member", parseMs, '0'),
+  partition: repeated('name', 'a partition to start with', parse.parseText),
+  tunnel: repeated('tunnel', 'a VXLAN tunnel to start with', parseTunnel),
+  subnet: repeated('cidr', "a self IP's network; with any, a route's gateway must lie in one", parseCidr),
   'as3-version': defaulted('version', 'the version to report', parse.parseText, '3.56.0'),
   'cert-file': optional('file', 'write the certificate here, for --bigip-ca-file', parse.parseText),
 };

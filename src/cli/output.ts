@@ -28,4 +28,11 @@ export function table(rows: string[][]): string[] {
 const ignore = (): void => undefined;
 
 /** For commands that read the engine's conclusions when it is done. */
-export const SILENT: Reporter = { problem: ignore, posted: ignore, wrote: ignore, event: ignore, rendered: ignore };
+export const SILENT: Reporter = {
+  problem: ignore,
+  posted: ignore,
+  wroteEntry: ignore,
+  wrote: ignore,
+  event: ignore,
+  rendered: ignore,
+};

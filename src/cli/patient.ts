@@ -33,7 +33,7 @@ export function patient<T extends LoadBalancer | DeviceReader>(balancer: T): T {
   return new Proxy(balancer, {
     get(target, key): unknown {
       const value: unknown = Reflect.get(target, key);
-      if (key === 'device') return patient(value as DeviceReader);
+      if (key === 'device' || key === 'network') return patient(value as DeviceReader);
       if (typeof value !== 'function') return value;
       return (...args: unknown[]) => retried(() => value.apply(target, args) as Promise<unknown>);
     },

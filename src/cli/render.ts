@@ -2,6 +2,7 @@
 import { envelopeOf } from '../core/batch/batch.ts';
 import { buildRequest } from '../core/batch/request.ts';
 import { child, type JsonObject } from '../core/json.ts';
+import { entryId } from '../core/network/entries.ts';
 import { withoutMarker } from '../core/plan/marker.ts';
 import type { Action } from '../core/plan/plan.ts';
 import { describeProblem } from '../core/problem.ts';
@@ -38,6 +39,7 @@ const NO_APPLIANCE: LoadBalancer = {
     deleteNode: unreachable,
   },
   isIdle: unreachable,
+  network: { address: '', read: () => Promise.resolve({ routeDomain: 0, entries: [] }), write: unreachable },
   schemaVersion: () => Promise.resolve(''),
   read: () => Promise.resolve(new Map<string, JsonObject>()),
   partitions: () => Promise.resolve(new Set<string>()),
@@ -60,9 +62,8 @@ export async function render(paths: string[], { namespace, ...flags }: Values<ty
 
   const options = engineOptions({ ...AGENT_DEFAULTS, ...flags }, ['']);
   const engine = new Engine(options, { cluster, balancers: [NO_APPLIANCE], reporter: SILENT });
-  const tenants = (await engine.preview())
-    .flatMap((preview) => preview.tenants)
-    .sort((a, b) => compareText(a.tenant, b.tenant));
+  const [preview] = await engine.preview();
+  const tenants = (preview?.tenants ?? []).sort((a, b) => compareText(a.tenant, b.tenant));
   const requests = new MultiMap<string, Pick<Action, 'tenant' | 'next' | 'template'>>();
   for (const { tenant, plan } of tenants) {
     // With nothing on the appliance, only a tenant that is declared empty is in sync.
@@ -81,9 +82,19 @@ export async function render(paths: string[], { namespace, ...flags }: Values<ty
     for (const { tenant } of actions) declaration[tenant] = withoutMarker(child(declaration, tenant) ?? {});
     printJson(request);
   }
+  if (preview?.network) {
+    const entries = preview.network.entries.toSorted((a, b) => compareText(entryId(a), entryId(b)));
+    printJson({ network: entries.map(({ kind, name, key, value }) => ({ kind, name, key, value })) });
+  }
 
   // Files hold no pods or nodes, and the network team's may hold no Services either.
-  const expected = ['NoReadyPods', 'UnusedSetting', 'NoNodes', ...(cluster.hasServices ? [] : ['NoService'])];
+  const expected = [
+    'NoReadyPods',
+    'UnusedSetting',
+    'NoNodes',
+    ...(cluster.has('Service') ? [] : ['NoService']),
+    ...(cluster.has('Node') ? [] : ['NetworkSkipped']),
+  ];
   const problems = engine.problems.all().filter(({ reason }) => !expected.includes(reason));
   const isEmpty = engine.hub.catalog.size === 0;
   const lines = isEmpty

@@ -3,6 +3,7 @@ import { createLogger } from '../ops/log.ts';
 import { runAgent } from './agent.ts';
 import { applianceUrls, readConfig, type AgentFlags } from './config.ts';
 import { kubeLogin } from './connect.ts';
+import { idleNetworkFlags } from './network-flags.ts';
 import { stopSignal } from './signals.ts';
 
 const URL_FILE_POLL_MS = 5000;
@@ -14,8 +15,9 @@ export async function run(flags: AgentFlags, ignored: string[], version: string)
     const config = readConfig(flags, process.env);
     const login = kubeLogin(config);
     log.info({ version, appliances: config.urls.map(({ host }) => host) }, 'starting');
-    if (ignored.length > 0) {
-      log.info({ flags: ignored.map((name) => `--${name}`) }, 'these flags of CIS have no effect');
+    const idle = [...ignored, ...idleNetworkFlags(flags)];
+    if (idle.length > 0) {
+      log.info({ flags: idle.map((name) => `--${name}`) }, 'these flags of CIS have no effect');
     }
     if (flags.insecure && flags['bigip-cert-sha256'].length === 0) {
       log.warn("--insecure: the appliance's certificate is not verified; prefer --bigip-cert-sha256");

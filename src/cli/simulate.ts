@@ -17,6 +17,11 @@ export async function simulate(flags: Values<typeof SIMULATE_FLAGS>): Promise<nu
   const costs = { requestMs: flags['request-ms'], tenantMs: flags['tenant-ms'], saveMs: flags['save-ms'] };
   const device = { restMs: flags['rest-ms'], restBusy: flags['rest-busy'], monitorMs: flags['monitor-ms'] };
   const appliance = new Appliance({ username, password, version, logLimit: 100, ...costs, ...device });
+  for (const name of [...flags.partition, ...flags.tunnel.map(({ partition }) => partition)]) {
+    if (name !== 'Common') appliance.addHandMade(name, {});
+  }
+  for (const { partition, tunnel } of flags.tunnel) appliance.net.addTunnel(`/${partition}/${tunnel}`);
+  appliance.net.subnets = flags.subnet;
   const { host = '0.0.0.0', port } = flags.listen;
   const stopped = once(stopSignal(), 'abort');
   const server = await serveAppliance(appliance, { host, port }).catch((error: unknown) => {

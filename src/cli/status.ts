@@ -1,5 +1,6 @@
 // `hubsync status`: a running agent's /status as tables.
 import { describeProblem } from '../core/problem.ts';
+import { ENTRY_STATES, type NetworkStatus } from '../engine/ports-network.ts';
 import type { ApplianceStatus, Status, TenantStatus } from '../engine/ports.ts';
 import { brief, messageOf } from '../util/text.ts';
 import type { Values } from './flag-table.ts';
@@ -61,7 +62,7 @@ function format({ leader, leaderName = 'none yet', missing, appliances, problems
   ];
 }
 
-function formatAppliance({ appliance, up, memberUpdates, tenants }: ApplianceStatus): string[] {
+function formatAppliance({ appliance, up, memberUpdates, network, tenants }: ApplianceStatus): string[] {
   const behind = tenants.filter(({ awaitsCatchUp }) => awaitsCatchUp).map(({ tenant }) => tenant);
   const row = ({ tenant, state, source = '-', namespaces = [], lastPost = '-' }: TenantStatus): string[] => {
     return [
@@ -89,8 +90,19 @@ function formatAppliance({ appliance, up, memberUpdates, tenants }: ApplianceSta
     ...table([['TENANT', 'STATE', 'SOURCE', 'NAMESPACES', 'LAST POST'], ...tenants.map(row)]),
     '',
     ...(pools.length > 0 ? [...table([['POOL', 'SERVICE', 'MEMBERS'], ...pools]), ''] : []),
+    ...(network ? formatNetwork(network) : []),
     ...tenants.flatMap(formatLive),
   ];
+}
+
+function formatNetwork({ place, entries }: NetworkStatus): string[] {
+  const rows = Object.entries(entries).map(([kind, counts]) => [
+    place,
+    kind,
+    ...ENTRY_STATES.map((state) => String(counts[state])),
+  ]);
+  if (rows.length === 0) return [`The nodes, or the entries in ${place}, have not been read yet.`, ''];
+  return [...table([['NETWORK', 'KIND', ...ENTRY_STATES.map((state) => state.toUpperCase())], ...rows]), ''];
 }
 
 function formatLive({ tenant, live }: TenantStatus): string[] {

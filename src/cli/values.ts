@@ -62,12 +62,15 @@ export function parseSelector(text: string): string {
   return text;
 }
 
-export function parseApplianceUrl(text: string): URL {
+/** `given` is the text without `https://`. */
+export type ApplianceUrl = URL & { given: string };
+
+export function parseApplianceUrl(text: string): ApplianceUrl {
   const url = URL.parse(text.includes('://') ? text : `https://${text}`);
   if (url?.protocol !== 'https:' || url.href !== `${url.origin}/`) {
     throw new UsageError('must be a host, host:port, [IPv6] or https:// address, with no path or credentials');
   }
-  return url;
+  return Object.assign(url, { given: text.replace(/^https:\/\//, '') });
 }
 
 /** As in Go, a wildcard means both families. Given no host, Node listens on both, or on IPv4 where there is no IPv6. */

@@ -43,6 +43,11 @@ export const REASONS = [
   'DriftRepaired',
   'DisabledOnDevice',
   'MembersDown',
+  'NoRoute',
+  'NetworkSkipped',
+  'NetworkFailed',
+  'NetworkHeld',
+  'NetworkLeftover',
   'GateWaiting',
   'InternalError',
 ] as const;

@@ -132,6 +132,25 @@ export interface Node extends Named {
   external: string[];
 }
 
+/** Where a node's pods are reached. It is watched apart from `Node`, and only if routes or a tunnel are kept. */
+export interface NodeNetwork extends Pick<Node, keyof Named | 'internal' | 'external'> {
+  podCidr: string | undefined;
+  /** The rest are from the annotations of network plugins. */
+  ciliumCidr: string | undefined;
+  ovnCidr: string | undefined;
+  ovnAddress: string | undefined;
+  ovnHostAddresses: string[];
+  calicoAddress: string | undefined;
+  flannelAddress: string | undefined;
+  flannelMac: string | undefined;
+}
+
+/** A network of pod addresses that Calico has given to a node. */
+export interface Block extends Named {
+  node: string;
+  cidr: string;
+}
+
 export interface Records {
   namespaces: Named;
   configmaps: ConfigMap;
@@ -139,6 +158,8 @@ export interface Records {
   endpoints: Endpoints;
   pods: Pod;
   nodes: Node;
+  nodenetworks: NodeNetwork;
+  blockaffinities: Block;
 }
 export type Kind = keyof Records;
 

@@ -1,4 +1,5 @@
 // Wires the hub, the listers, the readiness gate and one controller per appliance together, and answers for their state.
+import type { NetworkOptions } from '../core/network/entries.ts';
 import type { Stored } from '../core/plan/marker.ts';
 import type { Plan } from '../core/plan/plan.ts';
 import type { MemberOptions } from '../core/resolve/targets.ts';
@@ -10,6 +11,8 @@ import { DisabledMembers } from './disabled-members.ts';
 import { Hub, type HubOptions } from './informers/hub.ts';
 import { Informers } from './informers/informer.ts';
 import { Listers } from './informers/listers.ts';
+import { Topology } from './network/topology.ts';
+import type { NetworkPreview } from './network/writer.ts';
 import type { Cluster, Leadership, LiveStatus, LoadBalancer, MemberUpdates, Reporter, Status } from './ports.ts';
 import { ProblemBoard } from './problems.ts';
 import { ReadinessGate } from './readiness-gate.ts';
@@ -18,6 +21,8 @@ import { applianceStatus, isUp } from './status.ts';
 export interface EngineOptions extends HubOptions, MemberOptions, DeletionOptions, ControllerOptions {
   /** How long a silent appliance holds up the readiness gate while another answers. */
   gateTimeoutMs: number;
+  /** Undefined if the appliance reaches its members without hubsync's help. */
+  network: NetworkOptions | undefined;
   memberUpdates: MemberUpdates;
 }
 
@@ -31,6 +36,7 @@ export interface Ports {
 
 export interface Preview {
   balancer: LoadBalancer;
+  network: NetworkPreview | undefined;
   tenants: {
     tenant: string;
     plan: Plan;
@@ -68,7 +74,11 @@ export class Engine {
     const wakeGate = (): void => gateWakeUp.notify();
     const listers = new Listers(informers, options.deleteDelayMs, wakeGate);
     this.#disabledMembers = new DisabledMembers(listers, problems, options);
-    const context = { hub, listers, problems, reporter, options, cluster, leadership };
+    const network = options.network && {
+      options: options.network,
+      topology: new Topology(informers, problems, options.network, options.nodeSelector),
+    };
+    const context = { hub, listers, problems, reporter, options, cluster, leadership, network };
     this.#controllers = balancers.map((balancer) => new Controller(balancer, context, wakeGate));
     this.#gate = new ReadinessGate(context, this.#controllers, gateWakeUp);
   }
@@ -93,7 +103,7 @@ export class Engine {
     const stop = new AbortController();
     try {
       for (const controller of this.#controllers) {
-        await controller.read().catch((error: unknown) => {
+        await Promise.all([controller.network?.beginPreview(), controller.read()]).catch((error: unknown) => {
           throw new Error(`appliance ${controller.name}: ${messageOf(error)}`);
         });
       }
@@ -108,8 +118,9 @@ export class Engine {
       }
       await this.#settle(stop.signal);
       this.#disabledMembers.flush();
-      return this.#controllers.map(({ balancer, reconciler }) => ({
+      return this.#controllers.map(({ balancer, reconciler, network }) => ({
         balancer,
+        network: network?.preview(),
         tenants: reconciler.all().map(({ tenant, plan }) => ({
           tenant,
           plan,

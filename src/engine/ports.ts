@@ -9,6 +9,7 @@ import type { Problem } from '../core/problem.ts';
 import type { Kind, Named, Pod, Records } from '../core/records.ts';
 import type { PoolReport } from '../core/resolve/render.ts';
 import type { Lookup } from '../core/template/template.ts';
+import type { NetworkDevice, NetworkReport, NetworkStatus } from './ports-network.ts';
 
 export interface WatchSpec<K extends Kind = Kind> {
   kind: K;
@@ -125,6 +126,7 @@ export interface MemberWriter {
 export interface LoadBalancer {
   readonly name: string;
   readonly device: DeviceReader;
+  readonly network: NetworkDevice;
   readonly writer: MemberWriter;
   schemaVersion(): Promise<string>;
   /** Whether AS3 is working on nobody's post. */
@@ -173,6 +175,7 @@ export interface WriteReport {
 export interface Reporter {
   problem(problem: Problem, active: boolean): void;
   posted(report: PostReport): void;
+  wroteEntry(report: NetworkReport): void;
   wrote(report: WriteReport): void;
   /** `relevant` is false when no tenant depends on what changed. */
   event(kind: Kind, relevant: boolean): void;
@@ -215,6 +218,8 @@ export interface ApplianceStatus {
   /** How pod changes reach it at present. */
   memberUpdates: MemberUpdates;
   oldestUndeliveredSeconds: number;
+  /** Only where routes or a tunnel are kept. */
+  network?: NetworkStatus | undefined;
   tenants: TenantStatus[];
 }
 

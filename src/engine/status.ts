@@ -20,6 +20,7 @@ export function applianceStatus(controller: Controller, leader: boolean): Applia
     up: isUp(controller),
     memberUpdates: reconciler.knowledge.direct.isOn ? 'direct' : 'as3',
     oldestUndeliveredSeconds: leader ? Math.round(oldestUndeliveredMs(reconciler)) / 1000 : 0,
+    network: controller.network?.status(),
     tenants: reconciler
       .all()
       .map((planned) => tenantStatus(planned, reconciler.knowledge))

@@ -17,7 +17,9 @@ const DECLARATION = /\bclass["']?\s*:\s*["']?(AS3|ADC)\b/;
 
 /** Other groups have kinds of the same names, such as Knative's Service. */
 export function isOfAnotherGroup({ apiVersion }: JsonObject): boolean {
-  return typeof apiVersion === 'string' && /^(?!discovery\.k8s\.io\/).*\..*\//.test(apiVersion);
+  return (
+    typeof apiVersion === 'string' && /^(?!(discovery\.k8s\.io|crd\.projectcalico\.org)\/).*\..*\//.test(apiVersion)
+  );
 }
 
 export function whyMistyped(manifest: JsonObject, kind: string | undefined): string | undefined {

@@ -5,6 +5,7 @@ import { idOf, type Kind, type Named, type Records } from '../core/records.ts';
 import type { Cluster, Store, WatchSpec } from '../engine/ports.ts';
 import { MultiMap } from '../util/multimap.ts';
 import { isOfAnotherGroup, whyMistyped, whyUnread } from './manifest-checks.ts';
+import { toNodeNetwork } from './network-records.ts';
 import { resourcesFor, toNamed, type Resource } from './records.ts';
 
 /** The range from which Kubernetes gives node ports. */
@@ -21,7 +22,7 @@ interface Definition {
 }
 
 export class ManifestCluster implements Cluster {
-  hasServices = false;
+  readonly #kinds = new Set<string>();
   readonly #defaultNamespace: string;
   readonly #records = new Map<Kind, Map<string, Named>>();
   readonly #byNamespace = new MultiMap<string, string>();
@@ -59,8 +60,8 @@ export class ManifestCluster implements Cluster {
     const [key, resource] = resources.find(([, each]) => each.kind === kind) ?? [];
     if (!resource || key === 'namespaces') return;
     const metadata: JsonObject = { ...child(document, 'metadata') };
-    if (key !== 'nodes') metadata.namespace ||= this.#defaultNamespace;
-    if (key === 'services') this.hasServices = true;
+    if (key !== 'nodes' && key !== 'blockaffinities') metadata.namespace ||= this.#defaultNamespace;
+    this.#kinds.add(kind);
     const record = this.#decode(resource, { ...document, metadata });
     const unread = record ? undefined : whyUnread(kind, document);
     if (unread) throw new Error(`${describe(kind, metadata)} ${unread}`);
@@ -68,6 +69,7 @@ export class ManifestCluster implements Cluster {
     this.#define(kind, idOf(toNamed({ metadata })), { file, record });
     if (record && key === 'legacy') this.#legacy.set(idOf(record), record as Records['endpoints']);
     else if (record) this.#put(key as Kind, record);
+    if (key === 'nodes') this.#put('nodenetworks', toNodeNetwork({ ...document, metadata }));
   }
 
   /** Throws for a second definition, unless neither is of interest: in a cluster, whichever is applied last wins. */
@@ -82,6 +84,11 @@ export class ManifestCluster implements Cluster {
     throw new Error(
       `${kind} ${id} is defined ${where}, so ${neither ? 'neither' : 'only the first'} is used; remove one`,
     );
+  }
+
+  /** Whether the files hold any object of this kind. */
+  has(kind: 'Service' | 'Node'): boolean {
+    return this.#kinds.has(kind);
   }
 
   /** Call once, after the last `add`. */

@@ -1,5 +1,4 @@
 // Raw Kubernetes JSON to the compact records that are cached. Undefined means the object is of no interest.
-import { isIP } from 'node:net';
 import type {
   V1ConfigMap,
   V1Endpoints,
@@ -15,7 +14,6 @@ import {
   familyOf,
   GATE_CONDITION,
   LABELS,
-  shortestForm,
   type ConfigMap,
   type Endpoint,
   type EndpointGroup,
@@ -29,6 +27,8 @@ import {
 } from '../core/records.ts';
 import { ignoredOnConfigMap, ignoredOnService } from '../core/template/read/ignored.ts';
 import { compareText } from '../util/text.ts';
+import { addressOf, nodeAddresses } from './addresses.ts';
+import { toBlock, toNodeNetwork } from './network-records.ts';
 
 export interface RawObject {
   kind?: string;
@@ -57,6 +57,13 @@ export function resourcesFor(endpointSource: 'endpointslices' | 'endpoints'): { 
     services: core('Service', 'services', toService),
     pods: core('Pod', 'pods', toPod),
     nodes: core('Node', 'nodes', toNode),
+    nodenetworks: core('Node', 'nodes', toNodeNetwork),
+    blockaffinities: {
+      kind: 'BlockAffinity',
+      prefix: '/apis/crd.projectcalico.org/v1',
+      plural: 'blockaffinities',
+      decode: toBlock,
+    },
     endpoints:
       endpointSource === 'endpoints'
         ? core('Endpoints', 'endpoints', fromEndpoints)
@@ -135,12 +142,6 @@ function toGroup(
   };
 }
 
-/** An IP address as the appliance writes it, or undefined. Anything else in a post would fail the whole tenant. */
-function addressOf(text: unknown): string | undefined {
-  if (typeof text !== 'string' || text.includes('%')) return undefined;
-  return isIP(text) === 0 ? undefined : shortestForm(text);
-}
-
 function podOf(target: { kind?: string; name?: string } | undefined): string | undefined {
   return target?.kind === 'Pod' ? target.name : undefined;
 }
@@ -188,8 +189,6 @@ function fromEndpoints({ metadata = {}, subsets }: V1Endpoints): Endpoints {
 
 function toNode({ metadata = {}, spec, status }: V1Node): Node {
   const { status: ready, lastTransitionTime } = status?.conditions?.find(({ type }) => type === 'Ready') ?? {};
-  const addresses = (type: string): string[] =>
-    (status?.addresses ?? []).flatMap((each) => (each.type === type && addressOf(each.address)) || []);
   // The service controller reads the label as a Go boolean, and takes anything that is not one for true.
   const label = metadata.labels?.['node.kubernetes.io/exclude-from-external-load-balancers'];
   const labelled = label !== undefined && !/^(0|f|F|false|False|FALSE)$/.test(label);
@@ -200,8 +199,8 @@ function toNode({ metadata = {}, spec, status }: V1Node): Node {
     status: ready === 'True' ? 'Ready' : ready === 'Unknown' ? 'Unknown' : 'NotReady',
     since: lastTransitionTime ? Date.parse(String(lastTransitionTime)) : undefined,
     excluded: labelled || scaledDown || Boolean(metadata.deletionTimestamp),
-    internal: addresses('InternalIP'),
-    external: addresses('ExternalIP'),
+    internal: nodeAddresses(status, 'InternalIP'),
+    external: nodeAddresses(status, 'ExternalIP'),
   };
 }
 

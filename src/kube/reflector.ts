@@ -3,6 +3,7 @@
 import { StringDecoder } from 'node:string_decoder';
 import pLimit from 'p-limit';
 import { child, listOf, parseObject, type Json, type JsonObject } from '../core/json.ts';
+import type { Problem } from '../core/problem.ts';
 import type { Store, WatchSpec } from '../engine/ports.ts';
 import { messageOf } from '../util/text.ts';
 import { Signal, backoffMs, sleep } from '../util/time.ts';
@@ -25,6 +26,14 @@ const STEADY_MS = 1000;
  */
 const LINGER_MS = 100;
 const STARTING_REFUSALS = 3;
+
+/** The one custom resource that is watched. Like a missing right, its absence does not pass by itself. */
+const NO_BLOCKS: Problem = {
+  reason: 'Forbidden',
+  message:
+    'the cluster has no blockaffinities.crd.projectcalico.org, which --orchestration-cni=calico-k8s needs; if pods ' +
+    'get their addresses from spec.podCIDR, use --orchestration-cni=flannel',
+};
 
 export interface ReflectorOptions {
   watchSeconds?: number;
@@ -126,7 +135,8 @@ export class Reflector {
     // An API server that is starting answers 403 until it has loaded its roles.
     const forbidden = status === 403 && (++task.refusals > STARTING_REFUSALS || !task.listed);
     // One failure is routine: load balancers cut connections, and tokens rotate.
-    if (forbidden || task.failures > 1) {
+    if (status === 404 && task.resource.plural === 'blockaffinities') store.failed(NO_BLOCKS);
+    else if (forbidden || task.failures > 1) {
       store.failed(problemFrom(status === 403 && !forbidden ? messageOf(error) : error, permissionFor(task)));
     }
     const retryAfterMs = error instanceof ApiError ? error.retryAfterMs : 0;

@@ -40,6 +40,14 @@ export class Metrics {
     'verb',
     'code',
   );
+  readonly networkWrites = this.#counter(
+    'network_writes_total',
+    'Calls that wrote a route, FDB record or ARP entry',
+    'appliance',
+    'kind',
+    'outcome',
+  );
+  readonly #networkEntries = this.#gauge('network_entries', 'Such entries by state', 'appliance', 'kind', 'state');
   readonly #leader = this.#gauge('leader', '1 if this process writes to the appliances');
   readonly #up = this.#gauge('appliance_up', '1 if the appliance answers', 'appliance');
   readonly #direct = this.#gauge('direct_updates_on', '1 if pod changes go by iControl REST', 'appliance');
@@ -74,7 +82,12 @@ export class Metrics {
 
   scrape(status: Status): Promise<string> {
     this.#leader.set(Number(status.leader));
-    for (const { appliance, up, memberUpdates, oldestUndeliveredSeconds, tenants } of status.appliances) {
+    for (const { appliance, up, memberUpdates, oldestUndeliveredSeconds, network, tenants } of status.appliances) {
+      for (const [kind, counts] of Object.entries(network?.entries ?? {})) {
+        for (const [state, count] of Object.entries(counts)) {
+          this.#networkEntries.set({ appliance, kind, state }, count);
+        }
+      }
       this.#up.set({ appliance }, Number(up));
       this.#direct.set({ appliance }, Number(memberUpdates === 'direct'));
       this.#behind.set({ appliance }, tenants.filter(({ awaitsCatchUp }) => awaitsCatchUp).length);

@@ -1,6 +1,7 @@
 // Turns what the engine reports into log lines and metrics.
 import type { Logger } from 'pino';
 import { memberName, type Member, type MemberChange } from '../core/members.ts';
+import { describeChange } from '../core/network/entries.ts';
 import type { Action } from '../core/plan/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import { idOf } from '../core/records.ts';
@@ -59,6 +60,14 @@ export function createReporter(log: Logger, metrics: Metrics, onProblem: Reporte
         { appliance, tenant, ...changes, calls, ms: Math.round(durationMs), outcome, detail },
         'updated directly',
       );
+    },
+
+    wroteEntry({ appliance, change, outcome, detail }): void {
+      metrics.networkWrites.inc({ appliance, kind: change.entry.kind, outcome });
+      // An entry that cannot be written is a problem, which is logged once however often it is tried.
+      const fields = { appliance, change: describeChange(change), outcome, detail };
+      if (outcome === 'done') log.info(fields, 'network entry written');
+      else log.debug(fields, 'network entry not written');
     },
 
     event(kind, relevant): void {

@@ -46,14 +46,11 @@ describe.concurrent('one line and exit code 2', () => {
     ['--owner-id --insecure', /--owner-id needs a value/],
     ['--owner-id', /--owner-id.* missing/],
     ['--running-in-cluster=false', /--kubeconfig/],
+    ['--flannel-name=a --static-routing-mode', /two ways to reach pods; keep the one/],
     ['status', /flags go after the command/],
   ])('for %s', async (flag, message) => expectRefusal(await run([URL, SCOPE, ...flag.split(' ')]), message));
 
   it.each([
-    ['--flannel-name=vxlan', 'VXLAN'],
-    ['--cilium-name=vxlan', 'VXLAN'],
-    ['--openshift-sdn-name=vxlan', 'VXLAN'],
-    ['--static-routing-mode', 'route'],
     ['--custom-resource-mode=true', 'custom resources'],
     ['--controller-mode=openshift', 'Routes'],
     ['--manage-ingress=true', 'Ingresses'],
@@ -175,7 +172,7 @@ describe('help', () => {
     for (const heading of ['Appliance', 'Tenants and members', 'Commands', 'Examples'])
       expect(stdout).toContain(`\n${heading}:\n`);
     for (const command of ['render', 'diff', 'status', 'simulate', 'demo']) expect(stdout).toContain(`\n  ${command} `);
-    expect(stdout).not.toContain('--flannel-name');
+    expect(stdout).not.toContain('--ipam');
   });
 
   it.each([

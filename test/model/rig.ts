@@ -92,7 +92,14 @@ export function startRig({ api, appliances, options = {}, leadership, preview, .
       (appliance, index) =>
         new As3(index === 0 ? 'bigip' : `bigip${index + 1}`, connectAppliance(appliance, life.signal, observers)),
     ),
-    reporter: { problem: onProblem, posted: onPosted, wrote: onWrote, event: ignore, rendered: onRendered },
+    reporter: {
+      problem: onProblem,
+      posted: onPosted,
+      wroteEntry: ignore,
+      wrote: onWrote,
+      event: ignore,
+      rendered: onRendered,
+    },
     leadership,
   });
   return {

@@ -117,11 +117,21 @@ export function endpoints(namespace, service, addresses, { ports = ENDPOINT_PORT
 export const condition = (type, holds) => ({ type, status: holds ? 'True' : 'False' });
 
 /** Other options go into the spec. */
-export function node(name, { address = '192.0.2.1', externalAddress, ready = true, labels, ...spec } = {}) {
+export function node(
+  name,
+  { address = '192.0.2.1', externalAddress, ready = true, labels, annotations, ...spec } = {},
+) {
   const addresses = [{ type: 'InternalIP', address }];
   if (externalAddress) addresses.push({ type: 'ExternalIP', address: externalAddress });
   const status = { addresses, conditions: [condition('Ready', ready)] };
-  return manifest('v1', 'Node', { name, labels }, { spec, status });
+  return manifest('v1', 'Node', { name, labels, annotations }, { spec, status });
+}
+
+/** One of Calico's address blocks. Other options go into the spec. */
+export function blockAffinity(node, cidr, spec = {}) {
+  const name = `${node}-${cidr.replace(/[./]/g, '-')}`;
+  const confirmed = { node, cidr, state: 'confirmed', deleted: 'false', ...spec };
+  return manifest('crd.projectcalico.org/v1', 'BlockAffinity', { name }, { spec: confirmed });
 }
 
 function podSpec({ gate, preStopSeconds, image = 'app:1', ports, nodeName }) {

@@ -1,6 +1,8 @@
-// Explains why members are withheld: an address is one node on the device, and another partition has it.
+// Explains why members are withheld: an address is one node on the device, and another partition has it, or the
+// device has no way to it.
 import { brief } from '../../util/text.ts';
 import { memberName, nodesOf, type Member } from '../members.ts';
+import { unreachedProblems } from '../network/withhold.ts';
 import type { Problem } from '../problem.ts';
 import { tenantProblem, type NodeHolder, type PlanInput, type State } from './plan.ts';
 import type { Step } from './sequence.ts';
@@ -8,14 +10,23 @@ import type { Step } from './sequence.ts';
 const SHARE_IT = 'set "shareNodes": true on the members of both';
 
 /** A pod address that is moving from one tenant to another is only on its way. */
-export function stateWithout({ nodeHolder }: PlanInput, { withheld }: Step): State {
+export function stateWithout({ nodeHolder }: PlanInput, { withheld, unreached }: Step): State {
   const isComing = (holder: NodeHolder | undefined): boolean =>
     holder?.kind === 'tenant' && holder.stance === 'pending';
-  return withheld.map(nodeHolder).every(isComing) ? 'pending' : 'degraded';
+  const isBlocked = unreached?.members.some(({ noWay }) => noWay.kind === 'blocked');
+  return !isBlocked && withheld.map(nodeHolder).every(isComing) ? 'pending' : 'degraded';
 }
 
 /** One problem for each pool and cause. */
-export function conflicts(input: PlanInput, { withheld }: Step): Problem[] {
+export function conflicts(input: PlanInput, { withheld, unreached }: Step): Problem[] {
+  const noWays = unreached ? unreachedProblems(unreached) : [];
+  return [
+    ...addressConflicts(input, withheld),
+    ...noWays.map(({ reason, message, pool }) => ({ ...tenantProblem(input, reason, message), pool })),
+  ];
+}
+
+function addressConflicts(input: PlanInput, withheld: Member[]): Problem[] {
   if (withheld.length === 0) return [];
   const ownNodes = nodesOf(input.stored?.body);
   const groups = new Map<string, { pool: string; cause: string; members: Member[] }>();

@@ -4,6 +4,7 @@ import type { JsonObject } from '../json.ts';
 import type { LiveView } from '../live/drift.ts';
 import type { AdminState } from '../live/reading.ts';
 import type { Member, MemberChange } from '../members.ts';
+import type { NoWay } from '../network/withhold.ts';
 import type { Problem, Reason } from '../problem.ts';
 import type { Rendered } from '../resolve/render.ts';
 import type { Intent } from '../template/catalog.ts';
@@ -73,6 +74,8 @@ export interface PlanInput {
   nodeHolder: (member: Member) => NodeHolder | undefined;
   /** Whether AS3 has refused this member's node before, though it is time to try again. */
   wasRefused: (member: Member) => boolean;
+  /** Where routes or a tunnel are kept: why the device cannot reach a new member. */
+  noWayTo?: ((member: Member) => NoWay | undefined) | undefined;
 }
 
 /**

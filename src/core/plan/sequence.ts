@@ -1,6 +1,7 @@
 // Turns the desired tenant into the next one that AS3 will apply in full.
 import type { JsonObject } from '../json.ts';
 import { diffMembers, membersOf, type Member, type MemberChange } from '../members.ts';
+import { unreachedIn, type NoWay, type Unreached } from '../network/withhold.ts';
 import { replaceMembers } from '../replace-members.ts';
 import { poolsOf } from '../template/template.ts';
 
@@ -25,6 +26,8 @@ export interface Step {
   unconfirmed: boolean;
   /** Members left out until another tenant gives up their node. */
   withheld: Member[];
+  /** Members left out until the device has a way to them, if there are any. */
+  unreached?: Unreached | undefined;
   /** What is left for the next post. */
   deferred?: Deferred;
   /** The same with nothing left for later, but without the members that are withheld. */
@@ -36,6 +39,7 @@ export interface Goal {
   /** A new template goes with its member edits, since only then can it be called accepted. */
   newTemplate: boolean;
   isTaken: (member: Member) => boolean;
+  noWayTo?: ((member: Member) => NoWay | undefined) | undefined;
 }
 
 /**
@@ -47,7 +51,7 @@ export interface Goal {
  * by one without edits.
  */
 export function nextStep(applied: Applied, goal: Goal): Step {
-  const step = withholdTaken(applied.body, goal);
+  const step = withholdUnreached(applied, withholdTaken(applied.body, goal), goal);
   const { change } = step;
   const amend = (drop: Member[], keep: Member[]): Pick<Step, 'body' | 'change'> =>
     amended(applied.body, step, drop, keep);
@@ -76,6 +80,18 @@ function withholdTaken(from: JsonObject | undefined, { body, isTaken }: Goal): O
   const kept = stuck.size > 0 ? change.removed.filter(({ pool, node }) => stuck.has(`${pool} ${node ?? ''}`)) : [];
   const whole = amended(from, { body, change }, withheld, kept);
   return { ...whole, withheld, whole };
+}
+
+function withholdUnreached(
+  applied: Applied,
+  step: Omit<Step, 'unconfirmed'>,
+  { noWayTo }: Goal,
+): Omit<Step, 'unconfirmed'> {
+  const unreached = noWayTo && unreachedIn(step, (member) => (applied.mayHave?.(member) ? undefined : noWayTo(member)));
+  if (!unreached?.members.length) return step;
+  const kept = step.change.removed.filter(({ pool }) => unreached.barePools.has(pool));
+  const whole = amended(applied.body, step, unreached.members, kept);
+  return { ...step, ...whole, whole, unreached };
 }
 
 function amended(

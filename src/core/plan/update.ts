@@ -11,7 +11,7 @@ import { poolsOf, wantsSave, withPools, type Template } from '../template/templa
 import { conflicts, stateWithout } from './conflicts.ts';
 import { markerOf, type Marker } from './marker.ts';
 import { hasSameFacts, nextMarker, ownMarker } from './next-marker.ts';
-import type { Action, Freshness, Plan, PlanInput } from './plan.ts';
+import type { Action, Freshness, Plan, PlanInput, State } from './plan.ts';
 import { priorityOf } from './priority.ts';
 import { nextStep, type Applied, type Step } from './sequence.ts';
 
@@ -24,11 +24,12 @@ import { nextStep, type Applied, type Step } from './sequence.ts';
  * | Such a watch is failing, and the appliance has the tenant               | `waiting`  | no         |
  * | A pool is to keep its members, and only a reading can say which it has  | `waiting`  | no         |
  * | A new template would empty a pool while its new members are withheld    | `held`     | no         |
+ * | A new template would leave a pool empty until a way is written | `pending` | no |
  * | The appliance has refused this template, and its back-off has not ended | `rejected` | no         |
  * | The appliance has refused this template                                 | `rejected` | yes        |
  * | The device lacks something, the marker is out of date, or drift is due  | `pending`  | yes        |
  * | Direct updates can give the device all that it lacks                    | `pending`  | a catch-up |
- * | The device has all but members whose nodes another partition keeps      | `degraded` | a catch-up |
+ * | The device has all but members that are withheld     | `degraded` | a catch-up |
  * | Anything else                                                           | `synced`   | a catch-up |
  *
  * A catch-up is planned only while the stored copy is behind the device.
@@ -42,10 +43,16 @@ export function planUpdate(input: PlanInput, filled: Rendered & { freshness: Fre
   const changesTemplate = ownMarker(input)?.template !== rendered.template.digest;
   const isTaken = (member: Member): boolean => input.nodeHolder(member) !== undefined;
   const applied = appliedOf(input, rendered);
-  const wanted = nextStep(applied, { body: rendered.body, newTemplate: changesTemplate, isTaken });
+  const wanted = nextStep(applied, {
+    body: rendered.body,
+    newTemplate: changesTemplate,
+    isTaken,
+    noWayTo: input.noWayTo,
+  });
   const problems = [...conflicts(input, wanted), ...rendered.problems, ...directProblems(input, rendered)];
   const plan = { rendered, problems, awaited: wanted.withheld.flatMap(({ node }) => node ?? []) };
-  if (changesTemplate && emptiesPool(wanted)) return { ...plan, state: 'held' };
+  const delayed = changesTemplate && stateBeforeEdit(wanted);
+  if (delayed) return { ...plan, state: delayed };
 
   const mayWrite = isDirect && !changesTemplate && isSettled(input);
   const writes = mayWrite ? planWrites(input, rendered, wanted.whole, byHand) : undefined;
@@ -70,22 +77,21 @@ function withWrites(plan: Plan, writes: Writes): Plan {
 }
 
 /** Only the pools that differ are taken from the stored copy, as AS3 masks the secrets in that. */
-function standstill(applied: Applied, { withheld, whole }: Step): Step {
+function standstill(applied: Applied, { withheld, unreached, whole }: Step): Step {
   const { added, removed, edited } = whole.change;
   const changing = new Set([...added, ...removed, ...edited.map(({ to }) => to)].map(({ pool }) => pool));
   const body = withPools(
     whole.body,
     [...poolsOf(applied.body)].filter(([pool]) => changing.has(pool)),
   );
-  return { body, change: { added: [], removed: [], edited: [] }, unconfirmed: false, withheld, whole };
+  return { body, change: { added: [], removed: [], edited: [] }, unconfirmed: false, withheld, unreached, whole };
 }
 
 function planPost(input: PlanInput, update: Update, plan: Omit<Plan, 'state'>): Plan {
   const { rendered, step, marker } = update;
-  const onDevice: Plan =
-    step.withheld.length > 0
-      ? { ...plan, state: stateWithout(input, step) }
-      : { ...plan, state: 'synced', delivered: true };
+  const onDevice: Plan = withholds(step)
+    ? { ...plan, state: stateWithout(input, step) }
+    : { ...plan, state: 'synced', delivered: true };
   const sameFacts = hasSameFacts(ownMarker(input), marker);
   if (sameFacts && hasContent(input, update) && ownMarker(input)?.digest === marker.digest) return onDevice;
 
@@ -185,6 +191,16 @@ function actionOf(input: PlanInput, update: Update): Action {
 /** Secrets and the declaration's constants reach the device, but the content digest does not show a change in them. */
 function escapesDigest({ body, settings }: Template): boolean {
   return settings.constants !== undefined || digestOf(body) !== contentDigest(body);
+}
+
+function withholds({ withheld, unreached }: Step): boolean {
+  return withheld.length > 0 || unreached !== undefined;
+}
+
+/** The state in which a new template waits, if what is withheld would leave one of its pools empty. */
+function stateBeforeEdit(step: Step): State | undefined {
+  if (emptiesPool(step)) return 'held';
+  return step.unreached?.barePools.size ? 'pending' : undefined;
 }
 
 /** Whether a pool would lose its members while their replacements are withheld. */

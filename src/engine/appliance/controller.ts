@@ -6,6 +6,7 @@ import type { Problem } from '../../core/problem.ts';
 import type { GateTenant, Health, HealthQuery } from '../../core/resolve/gate.ts';
 import { wantsSave } from '../../core/template/template.ts';
 import { backoffMs, Signal, sleep, within } from '../../util/time.ts';
+import { NetworkWriter, type Network, type NetworkHost } from '../network/writer.ts';
 import { ApplianceFault, type Leadership, type LoadBalancer } from '../ports.ts';
 import type { GateView } from '../readiness-gate.ts';
 import { As3Writer, type WriterContext } from './as3-writer.ts';
@@ -24,7 +25,7 @@ export interface ControllerOptions {
 }
 
 export type ControllerContext = ReconcilerContext &
-  WriterContext & { options: ControllerOptions; leadership: Leadership };
+  WriterContext & { options: ControllerOptions; leadership: Leadership; network: Network | undefined };
 
 /** `term` is the leadership term in which the stored copy was last read. Posts leave only while that term lasts. */
 export type Phase =
@@ -50,6 +51,8 @@ export class Controller implements GateView {
   readonly saver: Saver;
   readonly liveReader: LiveReader;
   readonly details: Details;
+  /** Only where routes or a tunnel are kept. */
+  readonly network: NetworkWriter | undefined;
   readonly #context: ControllerContext;
   readonly #access: ReadAccess;
   readonly #health: HealthPoller;
@@ -77,7 +80,9 @@ export class Controller implements GateView {
     this.balancer = balancer;
     this.#context = context;
     const isLeading = (): boolean => this.#phase.term !== undefined;
-    this.reconciler = new Reconciler(balancer, context, { isLeading, onPlanned: wake });
+    this.network = this.#networkWriter();
+    const planning = { ...context, ways: this.network?.ways };
+    this.reconciler = new Reconciler(balancer, planning, { isLeading, onPlanned: wake });
     this.saver = new Saver(balancer, context.problems, wake);
     this.#writer = new As3Writer(balancer, this.reconciler, this.saver, context);
     const [{ device }, { reconciler }] = [balancer, this];
@@ -116,9 +121,26 @@ export class Controller implements GateView {
   /** Ends after the request under way, once `signal` aborts. */
   async run(signal: AbortSignal): Promise<void> {
     await Promise.race([
-      Promise.all([this.#loop(signal), this.#lane.run(signal)]),
+      Promise.all([this.#loop(signal), this.#lane.run(signal), this.network?.run(signal)]),
       ...[this.liveReader, this.#health].map((reader) => reader.run(signal).then(never)),
     ]);
+  }
+
+  #networkWriter(): NetworkWriter | undefined {
+    const { network, leadership } = this.#context;
+    const host: NetworkHost = {
+      name: this.name,
+      device: this.balancer.network,
+      knowledge: () => this.reconciler.knowledge,
+      knowsTenants: () =>
+        this.#phase.kind === 'leading' && this.#phase.term === leadership.term() && this.reconciler.knowsAllTenants(),
+      enqueue: (tenant) => this.reconciler.enqueue(tenant),
+      written: () => {
+        this.saver.changed(false);
+        this.#wakeUp.notify();
+      },
+    };
+    return network && new NetworkWriter(host, { ...this.#context, network });
   }
 
   async #loop(signal: AbortSignal): Promise<void> {
@@ -155,7 +177,9 @@ export class Controller implements GateView {
     if (newTerm) this.#verifyMs = FIRST_VERIFY_MS;
     if (newTerm || (term === undefined && wasRead)) reconciler.termChanged();
     if (newTerm && term !== undefined) {
-      this.saver.inherit(() => [...states.entries()].some(([, { accepted }]) => accepted && wantsSave(accepted)));
+      const anyWantsSave = (): boolean =>
+        [...states.entries()].some(([, { accepted }]) => accepted && wantsSave(accepted));
+      this.saver.inherit(() => this.network !== undefined || anyWantsSave());
     }
     // An appliance that reads may still refuse posts, so it stays down until the whole turn has gone well.
     this.#enter(this.#phase.kind === 'down' ? { ...this.#phase, term } : phaseIn(term));
@@ -230,6 +254,7 @@ export class Controller implements GateView {
     if (mayWrite()) await this.saver.saveIfDue();
     await this.reconciler.flush();
     if (!mayWrite()) return this.#readAt;
+    if (this.network) await this.network.catchUp();
 
     const { posting, waitUntil } = await this.#lane.giveWay(async () => {
       await this.reconciler.flush();
@@ -304,6 +329,7 @@ export class Controller implements GateView {
       this.#context.problems.set(this, phase.kind === 'down' ? [phase.problem] : []);
     }
     if (phase.kind === 'down') this.#access.reset();
+    else if (this.#phase.kind === 'down') this.network?.readAgain();
     this.#phase = phase;
     this.#lane.wake();
     this.liveReader.wake();

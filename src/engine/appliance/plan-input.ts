@@ -9,6 +9,7 @@ import type { MemberOptions } from '../../core/resolve/targets.ts';
 import type { Intent } from '../../core/template/catalog.ts';
 import type { Template } from '../../core/template/template.ts';
 import type { Hub } from '../informers/hub.ts';
+import type { Ways } from '../network/ways.ts';
 import type { Reporter } from '../ports.ts';
 import type { Deletions } from './deletions.ts';
 import type { Knowledge } from './knowledge.ts';
@@ -18,6 +19,8 @@ export interface Sources extends Knowledge {
   hub: Hub;
   deletions: Deletions;
   reporter: Reporter;
+  /** Only where routes or a tunnel are kept. */
+  ways?: Ways | undefined;
   options: MemberOptions & Pick<MemberFlags, 'defaultRouteDomain' | 'hubMode'>;
 }
 
@@ -40,6 +43,7 @@ export function assess(
 
 export function gatherInput(tenant: string, probe: Probe, sources: Sources): PlanInput | undefined {
   const { hub, observed, states, partitions, nodes, direct, costs } = sources;
+  const ways = sources.ways?.begin(tenant, probe.observe);
   const assessment = assess(tenant, sources);
   if (!assessment) return undefined;
   const { ownership } = assessment;
@@ -61,10 +65,16 @@ export function gatherInput(tenant: string, probe: Probe, sources: Sources): Pla
     live: liveView(tenant, ownership, sources),
     unmanaged: partitions.unmanaged(tenant),
     accepted: ownership === 'unmarked' ? undefined : accepted,
-    render: (template, how) => renderOn(template, probe, { ...how, ownership }, sources),
+    render: (template, how) => {
+      const rendered = renderOn(template, probe, { ...how, ownership }, sources);
+      ways?.rendered(rendered);
+      return rendered;
+    },
     rejection: (subject) => rejectionFor(subject, input, sources),
     wasRefused: (member) => nodes.wasRefused(member),
     nodeHolder: (member) => nodes.holderFor(tenant, member),
+    // Which members such a partition has is unknown, and leaving one out would remove it.
+    noWayTo: partitions.unmanaged(tenant) ? undefined : ways?.noWayTo,
   };
   return input;
 }

@@ -1,0 +1,88 @@
+// How one entry on the device stands to what the cluster wants, and whether it may be changed or deleted.
+import { compareText } from '../../util/text.ts';
+import { NAME_PREFIX, type Change, type Entry } from './entries.ts';
+import type { WantedEntry } from './wanted.ts';
+
+/** What is known of one id. */
+export interface Evidence {
+  /** Usually one node's entry, or none. */
+  wanted: WantedEntry[];
+  found: Entry | undefined;
+  /** This process has seen the entry, under its present name, serve a node of the cluster. */
+  served: boolean;
+  /** Its value is an address or the MAC of one of the cluster's nodes. */
+  leadsHere: boolean;
+  /** The description of this agent's routes. */
+  description: string | undefined;
+}
+
+export type Standing =
+  | { state: 'synced'; wanted: WantedEntry }
+  | { state: 'pending'; wanted: WantedEntry; change: Change }
+  /** Someone else's route has the network. */
+  | { state: 'conflict'; wanted: WantedEntry; found: Entry }
+  /** It is this cluster's, and no longer needed. */
+  | { state: 'unwanted'; found: Entry }
+  /** It looks like this cluster's, but nothing shows that it is. */
+  | { state: 'leftover'; found: Entry };
+
+/**
+ * Undefined if the id is none of hubsync's business. Two clusters can have the same partition, names and description, so
+ * none of these shows whose an entry is.
+ *
+ * | Wanted | On the device                                              | Standing   |
+ * | ------ | ---------------------------------------------------------- | ---------- |
+ * | yes    | The same value, under any name and description             | `synced`   |
+ * | yes    | Nothing                                                    | `pending`  |
+ * | yes    | Another value, in an entry that is ours                    | `pending`  |
+ * | yes    | Another value                                              | `conflict` |
+ * | no     | An entry that is ours                                      | `unwanted` |
+ * | no     | An entry with CIS's kind of name and no other description  | `leftover` |
+ */
+export function standingOf(evidence: Evidence): Standing | undefined {
+  const { found, description } = evidence;
+  const wanted = choose(evidence);
+  if (wanted && wanted.value === found?.value) return { state: 'synced', wanted };
+  if (wanted && !wanted.spare) {
+    if (!found) {
+      const entry = wanted.kind === 'route' ? { ...wanted, description } : wanted;
+      return { state: 'pending', wanted, change: { verb: 'create', entry, node: wanted.node } };
+    }
+    // A pod's address and a node's MAC are the cluster's own. A network may be one that two clusters both use.
+    const mayChange = found.kind === 'route' ? isOurs(found, evidence) : !isHandMade(found);
+    if (!mayChange) return { state: 'conflict', wanted, found };
+    const entry = { ...found, value: wanted.value };
+    return { state: 'pending', wanted, change: { verb: 'change', entry, from: found.value, node: wanted.node } };
+  }
+  if (!found) return undefined;
+  if (isOurs(found, evidence)) return { state: 'unwanted', found };
+  return mayBeOurs(found, evidence) ? { state: 'leftover', found } : undefined;
+}
+
+/** A record is named after its MAC, whoever made it. */
+export function isHandMade({ kind, name }: Entry): boolean {
+  return kind !== 'fdb' && (!name.startsWith(NAME_PREFIX) || name.includes('/'));
+}
+
+/** Older releases of CIS wrote no description. */
+function mayBeOurs(found: Entry, { description }: Evidence): boolean {
+  return !isHandMade(found) && (found.description ?? description) === description;
+}
+
+function isOurs(found: Entry, evidence: Evidence): boolean {
+  return evidence.served ? !isHandMade(found) : evidence.leadsHere && mayBeOurs(found, evidence);
+}
+
+/** Of two nodes with one network or MAC, the one that the device has keeps it. */
+function choose({ wanted, found }: Evidence): WantedEntry | undefined {
+  const rank = ({ spare = false, value }: WantedEntry): number => 2 * Number(spare) + Number(value !== found?.value);
+  return wanted.toSorted((a, b) => rank(a) - rank(b) || compareText(a.node, b.node))[0];
+}
+
+/** A large cluster sheds nodes by the dozen every day, so the count alone says little. */
+const MASS_SHARE = 0.25;
+
+/** Whether so many nodes' entries are unwanted at once that a mistake is likelier than a smaller cluster. */
+export function isMassDeletion(vanished: number, remaining: number, maxDeletions: number): boolean {
+  return remaining === 0 || (vanished > maxDeletions && vanished > MASS_SHARE * (vanished + remaining));
+}

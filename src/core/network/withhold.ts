@@ -1,0 +1,52 @@
+// Keeps a pod out of its pools until the device has a way to it, but empties no pool for that.
+import { brief } from '../../util/text.ts';
+import type { JsonObject } from '../json.ts';
+import { countEnabled, memberName, type Member, type MemberChange } from '../members.ts';
+import type { Problem } from '../problem.ts';
+import { poolsOf } from '../template/template.ts';
+
+/** Why the device cannot reach a pod. `coming`: it will in a moment. */
+export type NoWay = { kind: 'coming' } | { kind: 'blocked'; why: string };
+
+export interface Unreached {
+  /** The additions that are left out. */
+  members: (Member & { noWay: NoWay })[];
+  /** The pools that have no enabled member until those that are coming have joined. Their removals wait too. */
+  barePools: Set<string>;
+}
+
+/** A pool that would have no enabled member takes those that are blocked: it cannot do worse, and may have another way. */
+export function unreachedIn(
+  { body, change }: { body: JsonObject; change: MemberChange },
+  noWayTo: (member: Member) => NoWay | undefined,
+): Unreached {
+  const all = change.added.flatMap((member) => {
+    const noWay = noWayTo(member);
+    return noWay ? [{ ...member, noWay }] : [];
+  });
+  const lacking = new Map<string, number>();
+  for (const { pool, enabled } of all) lacking.set(pool, (lacking.get(pool) ?? 0) + Number(enabled));
+  const isBare = (pool: string): boolean => countEnabled(poolsOf(body).get(pool) ?? []) === lacking.get(pool);
+  const bare = new Set([...lacking.keys()].filter(isBare));
+  const barePools = new Set(
+    all.flatMap(({ pool, noWay }) => (bare.has(pool) && noWay.kind === 'coming' ? [pool] : [])),
+  );
+  return { members: all.filter(({ pool }) => !bare.has(pool) || barePools.has(pool)), barePools };
+}
+
+/** One for each pool and cause. */
+export function unreachedProblems({ members }: Unreached): Pick<Problem, 'reason' | 'message' | 'pool'>[] {
+  const groups = new Map<string, { pool: string; why: string; names: string[] }>();
+  for (const member of members) {
+    const { pool, noWay } = member;
+    if (noWay.kind === 'coming') continue;
+    const group = groups.get(pool + noWay.why) ?? { pool, why: noWay.why, names: [] };
+    groups.set(pool + noWay.why, group);
+    group.names.push(memberName(member));
+  }
+  return [...groups.values()].map(({ pool, why, names }) => ({
+    reason: 'NoRoute',
+    pool,
+    message: `${brief(names)} cannot join while the device has no way to it: ${why}`,
+  }));
+}

@@ -1,0 +1,44 @@
+// A run of calls to one device that have got the network writer no further, and the back-off between them.
+import { backoffMs } from '../../util/time.ts';
+import type { ApplianceFault } from '../ports.ts';
+
+const BUSY_RETRY_MS = [100, 1000] as const;
+const FAILURE_RETRY_MS = [500, 30_000] as const;
+/** 503s are routine during a post or a save, and few of those take longer. */
+const QUIET_BUSY_MS = 120_000;
+
+export class Stall {
+  /** When the first of the calls began. */
+  readonly since = performance.now();
+  #retryAt = -Infinity;
+  #fault: ApplianceFault | undefined;
+  /** In a row. 503s and other faults are counted apart. */
+  #failures = 0;
+
+  get retryAt(): number {
+    return this.#retryAt;
+  }
+
+  /** The last fault, once it is more than a passing moment. */
+  get lastingFault(): ApplianceFault | undefined {
+    const lasts = this.#isBusy ? performance.now() - this.since > QUIET_BUSY_MS : this.#failures > 1;
+    return lasts ? this.#fault : undefined;
+  }
+
+  failed(fault: ApplianceFault): void {
+    const wasBusy = this.#isBusy;
+    this.#fault = fault;
+    this.#failures = wasBusy === this.#isBusy ? this.#failures + 1 : 1;
+    const [leastMs, mostMs] = this.#isBusy ? BUSY_RETRY_MS : FAILURE_RETRY_MS;
+    this.#retryAt = performance.now() + backoffMs(this.#failures, leastMs, mostMs);
+  }
+
+  /** Whatever of ours had the device turn calls away has ended. */
+  postEnded(): void {
+    if (this.#isBusy) this.#retryAt = -Infinity;
+  }
+
+  get #isBusy(): boolean {
+    return this.#fault?.kind === 'busy';
+  }
+}

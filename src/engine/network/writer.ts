@@ -1,0 +1,312 @@
+// The loop that keeps one appliance's routes, FDB records and ARP entries, one call at a time. Only the leader writes.
+import { describePlace, entryId, type Change, type Entry, type NetworkOptions } from '../../core/network/entries.ts';
+import type { Note } from '../../core/problem.ts';
+import type { MemberOptions } from '../../core/resolve/targets.ts';
+import { Signal, within } from '../../util/time.ts';
+import type { DeletionOptions } from '../appliance/deletions.ts';
+import type { Knowledge } from '../appliance/knowledge.ts';
+import type { NetworkDevice, NetworkReading, NetworkReport, NetworkStatus } from '../ports-network.ts';
+import { ApplianceFault, type Leadership, type Reporter } from '../ports.ts';
+import type { ProblemBoard } from '../problems.ts';
+import { Desired } from './desired.ts';
+import { countEntries, entryNotes, missingNote, skippedNotes } from './findings.ts';
+import { Ledger } from './ledger.ts';
+import { isMember, memberAddresses } from './members.ts';
+import { Stall } from './stall.ts';
+import { sweep, type Sweep } from './sweep.ts';
+import type { Topology } from './topology.ts';
+import { Ways } from './ways.ts';
+
+/** What is kept on every appliance, and for which nodes. */
+export interface Network {
+  options: NetworkOptions;
+  topology: Topology;
+}
+
+export interface NetworkContext {
+  network: Network;
+  options: DeletionOptions & Pick<MemberOptions, 'useNodeInternal' | 'endpointSource'> & { verifyIntervalMs: number };
+  problems: ProblemBoard;
+  leadership: Leadership;
+  reporter: Reporter;
+}
+
+/** The rest of what is kept of the appliance. */
+export interface NetworkHost {
+  name: string;
+  device: NetworkDevice;
+  /** Whether its tenants have been read in this term, and planned. */
+  knowsTenants(): boolean;
+  knowledge(): Knowledge;
+  enqueue(tenant: string): void;
+  /** The running configuration has changed, and is to be saved. */
+  written(): void;
+}
+
+export interface NetworkPreview {
+  place: string;
+  changes: Change[];
+  /** All that is wanted and can be resolved. */
+  entries: Entry[];
+}
+
+/** Deletions and problems depend on all that is out of step, so they are worked out no more often than this. */
+const REVIEW_MS = 1000;
+/** The longest that a post waits for this writer, whose calls it would have turned away. */
+const GIVE_WAY_MS = 1000;
+/** A missing partition or tunnel is looked for this often. */
+const MISSING_RETRY_MS = 30_000;
+const AT_ONCE = -Infinity;
+
+export class NetworkWriter {
+  readonly ways: Ways;
+  readonly #context: NetworkContext;
+  readonly #host: NetworkHost;
+  readonly #desired: Desired;
+  readonly #ledger: Ledger;
+  readonly #wakeUp = new Signal();
+  #reading: Omit<NetworkReading, 'entries'> | undefined;
+  /** The leadership term in which the device was last read. Writes leave only while that lasts. */
+  #term: number | undefined;
+  #readAt = AT_ONCE;
+  #review = { at: AT_ONCE, lastAt: AT_ONCE };
+  #deletions: Entry[] = [];
+  #stall: Stall | undefined;
+  #callStartedAt: number | undefined;
+  #onIdle: (() => void) | undefined;
+  #isPreview = false;
+
+  constructor(host: NetworkHost, context: NetworkContext) {
+    this.#host = host;
+    this.#context = context;
+    const { options, topology } = context.network;
+    const { useNodeInternal, endpointSource } = context.options;
+    const desired = new Desired(
+      topology,
+      { ...options, useNodeInternal },
+      {
+        outdated: () => this.#changed(),
+        entryChanged: (id) => this.#ledger.judge(id),
+        identityChanged: (identity) => this.#ledger.judgeThoseAt(identity),
+      },
+    );
+    const description = options.mode === 'routes' ? `${options.label}_${host.device.address}` : undefined;
+    this.#desired = desired;
+    this.#ledger = new Ledger(desired, description, (id) => {
+      this.#changed();
+      this.ways.notify(id);
+    });
+    this.ways = new Ways({
+      desired,
+      ledger: this.#ledger,
+      needsTerminating: options.mode === 'flannel' && endpointSource === 'endpoints',
+      isKnown: () => this.#isKnown,
+      stalledSince: () => (this.#reading?.missing ? AT_ONCE : (this.#stall?.since ?? Infinity)),
+      isPreview: () => this.#isPreview,
+      isMember: (node) => isMember(host.knowledge(), node),
+      enqueue: (tenant) => host.enqueue(tenant),
+    });
+    topology.listeners.add({
+      nodeChanged: (name) => {
+        desired.invalidate(name);
+        this.ways.notify(name);
+      },
+      stateChanged: () => {
+        this.#changed();
+        this.ways.notify();
+      },
+    });
+    context.leadership.onChange(() => this.#changed());
+  }
+
+  /** Ends after the call under way, once `signal` aborts. */
+  async run(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      this.#desired.flush();
+      if (performance.now() >= this.#review.at) this.#reviewNow();
+      const call = performance.now() >= (this.#stall?.retryAt ?? AT_ONCE) ? this.#nextCall(signal) : undefined;
+      if (call) await this.#attempt(call);
+      else await this.#rest(signal);
+    }
+  }
+
+  /** The device may have restarted. */
+  readAgain(): void {
+    this.#readAt = AT_ONCE;
+    this.#wakeUp.notify();
+  }
+
+  /** Gives the writer its turn before a post, so that the post can carry the members that wait for it. */
+  async catchUp(): Promise<void> {
+    this.#stall?.postEnded();
+    const patienceMs = GIVE_WAY_MS - (performance.now() - (this.#callStartedAt ?? performance.now()));
+    if (patienceMs <= 0) return;
+    const idle = new Promise<void>((resolve) => (this.#onIdle = resolve));
+    this.#wakeUp.notify();
+    await within(patienceMs, idle);
+  }
+
+  /** Reads the device for a preview. From here on, plans take every pending entry to have been written. */
+  async beginPreview(): Promise<void> {
+    this.#isPreview = true;
+    await this.#read();
+  }
+
+  preview(): NetworkPreview {
+    const ledger = this.#ledger;
+    this.#desired.flush();
+    const writes = [...ledger.items.keys()].flatMap((id) => ledger.changeFor(id) ?? []);
+    const deletions = this.#reviewNow().due.map((entry): Change => ({ verb: 'delete', entry }));
+    return {
+      place: describePlace(this.#context.network.options),
+      changes: [...writes, ...deletions],
+      entries: [...ledger.synced.values(), ...writes.map(({ entry }) => entry)],
+    };
+  }
+
+  status(): NetworkStatus {
+    const { options } = this.#context.network;
+    return { place: describePlace(options), entries: this.#isKnown ? countEntries(this.#ledger, options) : {} };
+  }
+
+  get #isKnown(): boolean {
+    return this.#ledger.isRead && this.#context.network.topology.hasSynced;
+  }
+
+  #changed(): void {
+    this.#review.at = Math.min(this.#review.at, this.#review.lastAt + REVIEW_MS);
+    this.#wakeUp.notify();
+  }
+
+  #nextCall(signal: AbortSignal): (() => Promise<void>) | undefined {
+    const { leadership, network } = this.#context;
+    const term = leadership.term();
+    if (performance.now() >= this.#readAt || term !== this.#term) return () => this.#read();
+    if (term === undefined || !this.#isKnown || this.#reading?.missing) return undefined;
+    const change = this.#ledger.next() ?? (network.topology.currentSince < Infinity ? this.#nextDeletion() : undefined);
+    return change && (() => this.#write(change, () => !signal.aborted && leadership.term() === term));
+  }
+
+  #nextDeletion(): Change | undefined {
+    for (let entry; (entry = this.#deletions.at(-1)); this.#deletions.pop()) {
+      const item = this.#ledger.items.get(entryId(entry));
+      const isDue = item?.standing.state === 'unwanted' && performance.now() >= (item.failure?.retryAt ?? AT_ONCE);
+      if (isDue) return { verb: 'delete', entry };
+    }
+    return undefined;
+  }
+
+  async #rest(signal: AbortSignal): Promise<void> {
+    const retryAt = this.#stall?.retryAt ?? AT_ONCE;
+    const backsOff = retryAt > performance.now();
+    if (this.#stall && !backsOff) this.#recovered();
+    this.#onIdle?.();
+    await this.#wakeUp.wait(signal, Math.min(this.#review.at, backsOff ? retryAt : this.#readAt) - performance.now());
+  }
+
+  async #attempt(call: () => Promise<void>): Promise<void> {
+    this.#callStartedAt = performance.now();
+    const stall = (this.#stall ??= new Stall());
+    try {
+      await call();
+    } catch (fault) {
+      if (!(fault instanceof ApplianceFault)) throw fault;
+      stall.failed(fault);
+      this.#changed();
+    } finally {
+      this.#callStartedAt = undefined;
+    }
+  }
+
+  #recovered(): void {
+    if (this.#stall?.lastingFault) this.#changed();
+    this.#stall = undefined;
+  }
+
+  async #read(): Promise<void> {
+    const { leadership, network, options } = this.#context;
+    const term = leadership.term();
+    const { entries, ...reading } = await this.#host.device.read(network.options);
+    [this.#reading, this.#term] = [reading, term];
+    const nextMs = Math.min(options.verifyIntervalMs, reading.missing ? MISSING_RETRY_MS : Infinity);
+    this.#readAt = performance.now() + nextMs;
+    this.#deletions = [];
+    this.#desired.flush();
+    this.#ledger.replace(entries);
+    this.#changed();
+    this.ways.notify();
+  }
+
+  async #write(change: Change, mayWrite: () => boolean): Promise<void> {
+    const { network, reporter } = this.#context;
+    const place = { ...network.options, routeDomain: this.#reading?.routeDomain ?? 0 };
+    const settle = (outcome: NetworkReport['outcome'], detail?: string): void => {
+      if (detail === undefined) this.#ledger.applied(change);
+      else this.#ledger.failed(change, detail);
+      if (outcome !== 'refused') this.#host.written();
+      // The write may have been applied, or the last reading is out of date.
+      if (outcome === 'failed') this.#readAt = AT_ONCE;
+      else this.#recovered();
+      reporter.wroteEntry({ appliance: this.#host.name, change, outcome, detail });
+    };
+    const outcome = await this.#host.device.write(change, place, { mayWrite }).catch((fault: unknown) => {
+      if (fault instanceof ApplianceFault && fault.kind !== 'busy') settle('failed', fault.message);
+      throw fault;
+    });
+    if (outcome === 'done') settle('done');
+    else if (outcome === 'stale') {
+      settle('failed', 'the device has it, or its name, in a form that a reading does not show');
+    } else settle('refused', outcome.refused);
+  }
+
+  /** Retries what is due, chooses the deletions, and reports. */
+  #reviewNow(): Sweep {
+    const [ledger, now] = [this.#ledger, performance.now()];
+    this.ways.notifyDeferred();
+    const result = this.#sweep();
+    this.#deletions = [...result.due];
+    this.#review = { at: result.nextAt, lastAt: now };
+    for (const [id, { failure }] of ledger.items) {
+      if (failure && failure.retryAt <= now) ledger.enqueue(id);
+      else if (failure) this.#review.at = Math.min(this.#review.at, failure.retryAt);
+    }
+    this.#review.at = Math.max(this.#review.at, now + REVIEW_MS);
+    const notes = this.#context.leadership.term() === undefined ? [] : this.#notes(result.held);
+    this.#context.problems.set(
+      this,
+      notes.map((note) => ({ ...note, appliance: this.#host.name })),
+    );
+    return result;
+  }
+
+  #sweep(): Sweep {
+    const { network, options } = this.#context;
+    const knowledge = this.#host.knowledge();
+    const suffix = this.#reading?.routeDomain ? `%${this.#reading.routeDomain}` : '';
+    return sweep({
+      ledger: this.#ledger,
+      desired: this.#desired,
+      members: {
+        has: (address) => isMember(knowledge, address) || isMember(knowledge, address + suffix),
+        addresses: () => memberAddresses(knowledge),
+      },
+      options,
+      knownSince: this.#host.knowsTenants() ? network.topology.currentSince : Infinity,
+      atOnce: this.#isPreview,
+    });
+  }
+
+  #notes(held: Entry[]): Note[] {
+    const { options } = this.#context.network;
+    const fault = this.#stall?.lastingFault;
+    const message = `the entries in ${describePlace(options)} cannot be kept up to date: ${fault?.message ?? ''}`;
+    const missing = this.#reading?.missing;
+    return [
+      ...(fault ? [{ reason: 'NetworkFailed', message } as const] : []),
+      ...(missing ? [missingNote(missing, options)] : []),
+      ...(this.#isKnown
+        ? [...skippedNotes(this.#desired, this.#ledger), ...entryNotes(this.#ledger, this.#desired, held)]
+        : []),
+    ];
+  }
+}

@@ -40,6 +40,24 @@ members:
   # Keep a terminating pod in its pools, disabled, until it is gone.
   gracefulShutdown: false
 
+# How the appliance reaches pods, if the network does not route them already; see docs/routes.md. Enable static routes, or
+# name one tunnel, or leave all of it unset.
+network:
+  staticRoutes:
+    enabled: false
+    # flannel (any plugin that uses spec.podCIDR), antrea, cilium-k8s, ovn-k8s or calico-k8s.
+    cni: flannel
+    # An existing partition, one for each cluster. It holds the routes, and no template may declare it.
+    partition: ''
+    # Keep the routes in Common. The partition then only marks them as this cluster's.
+    shared: false
+    # With ovn-k8s: the network in which the nodes' gateway addresses lie.
+    nodeCidr: ''
+  # An existing VXLAN tunnel, as /partition/name.
+  flannelTunnel: ''
+  ciliumTunnel: ''
+  openshiftSdnTunnel: ''
+
 readinessGate:
   # Set the condition hubsync.io/load-balancer-ready on pods that list it, once they are in their pools.
   enabled: false
@@ -67,7 +85,8 @@ rbac:
   # cluster: a ClusterRole covers Services, endpoints, pods and events, so a template may refer to any namespace,
   # and also nodes and the UID of kube-system.
   # namespaced: Roles cover them in hub.namespaces and serviceNamespaces only. A ClusterRole is then left for nodes
-  # (unless members.type is cluster or nodeportlocal) and for the UID of kube-system (unless sync.ownerId is set).
+  # (unless members.type is cluster or nodeportlocal, and network is unset) and for the UID of kube-system (unless
+  # sync.ownerId is set).
   # Without nodes, pods leave their pools when the control plane is cut off from them. Without the UID, two clusters
   # with one sync.ownerId are taken for one.
   # Either way, the namespaces that get a Role must exist.

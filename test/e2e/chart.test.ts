@@ -32,6 +32,9 @@ describe.skipIf(programsMissing)('rendering the chart', () => {
     ['a hub label with Roles', { ...NAMESPACED, hub: { namespaceLabel: 'a=b' } }, /hub.namespaceLabel watches/],
     ['a list that restricts nothing', { rbac: { serviceNamespaces: ['shop'] } }, /unless rbac.scope=namespaced/],
     ['no ServiceAccount', { serviceAccount: { create: false } }, /set serviceAccount.name/],
+    ['two tunnels', { network: { flannelTunnel: 'a', ciliumTunnel: 'b' } }, /only one of network/],
+    ['routes without a partition', { network: { staticRoutes: { enabled: true } } }, /staticRoutes.partition/],
+    ['a tunnel to node ports', { network: { flannelTunnel: 'a' }, members: { type: 'nodeport' } }, /type=cluster/],
     ['a flag that needs permissions', { extraArgs: ['--readiness-gate=true'] }, /set readinessGate.enabled/],
   ])('refuses %s', async (_, values, message) => {
     await expect(renderChart({ ...MINIMAL, ...values })).rejects.toThrow(message);
@@ -69,6 +72,27 @@ describe.skipIf(programsMissing)('rendering the chart', () => {
   it('turns direct updates on with members.updates', async () => {
     const { args } = await renderChart({ ...MINIMAL, members: { updates: 'direct' } });
     expect(args.filter((arg) => arg.startsWith('--member-updates'))).toEqual(['--member-updates=direct']);
+  });
+
+  it.each([
+    [{ flannelTunnel: '/Common/vxlan' }, ['--flannel-name=/Common/vxlan'], ['nodes']],
+    [
+      { staticRoutes: { enabled: true, cni: 'calico-k8s', partition: 'k8s', shared: true } },
+      [
+        '--bigip-partition=k8s',
+        '--orchestration-cni=calico-k8s',
+        '--shared-static-routes=true',
+        '--static-routing-mode=true',
+      ],
+      ['nodes', 'blockaffinities'],
+    ],
+  ])('turns the network %j into flags, and grants only what it reads', async (network, flags, resources) => {
+    const values = { ...NAMESPACED, members: { type: 'cluster' }, sync: { ownerId: 'a' } };
+    const [plain, { args, find }] = await Promise.all([renderChart(values), renderChart({ ...values, network })]);
+    expect(args.filter((arg) => !plain.args.includes(arg))).toEqual(flags);
+    expect(find('ClusterRole').rules).toMatchObject(
+      resources.map((each) => ({ resources: [each], verbs: ['list', 'watch'] })),
+    );
   });
 
   it('never lets two pods write at once', async () => {

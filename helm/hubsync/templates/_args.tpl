@@ -19,6 +19,9 @@
   "endpoint-source" $v.members.endpointSource
   "node-label-selector" $v.members.nodeLabelSelector
   "pod-graceful-shutdown" $v.members.gracefulShutdown
+  "flannel-name" ($v.network).flannelTunnel
+  "cilium-name" ($v.network).ciliumTunnel
+  "openshift-sdn-name" ($v.network).openshiftSdnTunnel
   "readiness-gate" $v.readinessGate.enabled
   "readiness-gate-timeout" $v.readinessGate.timeoutSeconds
   "owner-id" $v.sync.ownerId
@@ -28,6 +31,15 @@
   "http-listen-address" "0.0.0.0:8080"
   "log-level" $v.logLevel
 }}
+{{- with ($v.network).staticRoutes }}
+  {{- if .enabled }}
+    {{- $_ := set $flags "static-routing-mode" true }}
+    {{- $_ = set $flags "orchestration-cni" .cni }}
+    {{- $_ = set $flags "bigip-partition" .partition }}
+    {{- $_ = set $flags "shared-static-routes" .shared }}
+    {{- $_ = set $flags "static-route-node-cidr" .nodeCidr }}
+  {{- end }}
+{{- end }}
 {{- if include "hubsync.electsLeader" . }}
   {{- $_ := set $flags "leader-elect" true }}
   {{- $_ = set $flags "leader-elect-namespace" .Release.Namespace }}

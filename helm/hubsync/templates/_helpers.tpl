@@ -37,3 +37,10 @@ labels:
 {{- define "hubsync.electsLeader" -}}
 {{ if or .Values.leaderElection (gt (int .Values.replicas) 1) }}true{{ end }}
 {{- end }}
+
+{{/* One x for each way to reach pods that is set. */}}
+{{- define "hubsync.networkModes" -}}
+{{- with .Values.network }}
+{{- repeat (list (.staticRoutes).enabled .flannelTunnel .ciliumTunnel .openshiftSdnTunnel | compact | len) "x" }}
+{{- end }}
+{{- end }}

@@ -14,6 +14,19 @@
   {{- fail "Set exactly one of hub.namespaces, hub.namespaceLabel and hub.allNamespaces, to say where hub ConfigMaps are read." }}
 {{- end }}
 
+{{- $modes := include "hubsync.networkModes" . | len }}
+{{- if gt $modes 1 }}
+  {{- fail "Set only one of network.staticRoutes.enabled, network.flannelTunnel, network.ciliumTunnel and network.openshiftSdnTunnel." }}
+{{- end }}
+{{- if and $modes (hasPrefix "nodeport" .Values.members.type) }}
+  {{- fail "The settings under network lead to pods, but members.type makes nodes the members. Remove them, or set members.type=cluster." }}
+{{- end }}
+{{- with (.Values.network).staticRoutes }}
+  {{- if and .enabled (not .partition) }}
+    {{- fail "Set network.staticRoutes.partition to an existing partition that is this cluster's alone." }}
+  {{- end }}
+{{- end }}
+
 {{- if eq .Values.rbac.scope "namespaced" }}
   {{- range $key := list "namespaceLabel" "allNamespaces" "hubmode" }}
     {{- if get $hub $key }}
@@ -37,12 +50,19 @@
   "--trusted-certs-cfgmap" "bigip.trustedCertsConfigMap"
   "--pool-member-type" "members.type"
   "--endpoint-source" "members.endpointSource"
+  "--static-routing-mode" "network.staticRoutes.enabled"
+  "--flannel-name" "network.flannelTunnel"
+  "--cilium-name" "network.ciliumTunnel"
+  "--openshift-sdn-name" "network.openshiftSdnTunnel"
   "--readiness-gate" "readinessGate.enabled"
   "--leader-elect" "leaderElection"
   "--leader-elect-name" "fullnameOverride"
   "--leader-elect-namespace" "the release's namespace"
   "--http-listen-address" "service.port"
 }}
+{{- if ((.Values.network).staticRoutes).enabled }}
+  {{- $_ := set $valueFor "--orchestration-cni" "network.staticRoutes.cni" }}
+{{- end }}
 {{- range .Values.extraArgs }}
   {{- $flag := splitList "=" . | first }}
   {{- with get $valueFor $flag }}

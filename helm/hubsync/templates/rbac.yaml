@@ -22,9 +22,13 @@
 {{- if $v.readinessGate.enabled }}
   {{- $grants = append $grants (dict "in" $referenced "resource" "pods/status" "verbs" (list "patch")) }}
 {{- end }}
-{{- /* Pools of pods need nodes only to tell a cut-off control plane, which is no reason for a ClusterRole of its own. */}}
-{{- if or (has $v.members.type (list "auto" "nodeport")) (ne $v.rbac.scope "namespaced") }}
+{{- /* Without routes or a tunnel, pools of pods need nodes only to tell a cut-off control plane, which is no reason for a ClusterRole of its own. */}}
+{{- if or (has $v.members.type (list "auto" "nodeport")) (ne $v.rbac.scope "namespaced") (include "hubsync.networkModes" .) }}
   {{- $grants = append $grants (dict "in" $cluster "resource" "nodes" "verbs" $watch) }}
+{{- end }}
+{{- $routes := ($v.network).staticRoutes | default dict }}
+{{- if and $routes.enabled (eq ($routes.cni | default "") "calico-k8s") }}
+  {{- $grants = append $grants (dict "in" $cluster "group" "crd.projectcalico.org" "resource" "blockaffinities" "verbs" $watch) }}
 {{- end }}
 {{- if $v.hub.namespaceLabel }}
   {{- $grants = append $grants (dict "in" $cluster "resource" "namespaces" "verbs" $watch) }}

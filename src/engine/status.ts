@@ -6,7 +6,8 @@ import { poolsOf } from '../core/template/template.ts';
 import { compareText } from '../util/text.ts';
 import type { Controller } from './appliance/controller.ts';
 import type { Knowledge } from './appliance/knowledge.ts';
-import type { Planned, Reconciler } from './appliance/reconciler.ts';
+import type { Planned } from './appliance/planned.ts';
+import type { Reconciler } from './appliance/reconciler.ts';
 import type { ApplianceStatus, TenantStatus } from './ports.ts';
 
 export function isUp({ phase }: Controller): boolean {

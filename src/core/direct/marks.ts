@@ -1,7 +1,7 @@
 // Tells hubsync's own disables from a person's. AS3's stored copy does not show a direct write, so each member that
 // hubsync drains says so in its description. Posts declare the same description, and so find nothing to change.
 import type { JsonObject } from '../json.ts';
-import type { AdminState } from '../live/reading.ts';
+import { AS3_WORDS, type AdminState } from '../live/reading.ts';
 import { priorityGroupOf } from '../resolve/claims.ts';
 import type { Rendered } from '../resolve/render.ts';
 import { isSlot, poolsOf, withPools } from '../template/template.ts';
@@ -9,20 +9,17 @@ import { isSlot, poolsOf, withPools } from '../template/template.ts';
 export type Drained = Exclude<AdminState, 'enabled'>;
 
 /** Released descriptions stay on appliances, so these must not change. */
-const MARKED: Record<Drained, { adminState: string; remark: string }> = {
-  disabled: { adminState: 'disable', remark: 'hubsync: disabled' },
-  offline: { adminState: 'offline', remark: 'hubsync: offline' },
-};
-const DRAINED = Object.keys(MARKED) as Drained[];
+const MARKS: Record<Drained, string> = { disabled: 'hubsync: disabled', offline: 'hubsync: offline' };
+const DRAINED = Object.keys(MARKS) as Drained[];
 
 /** The state that hubsync gave to the member with this description, if any. */
 export function markedState(description: unknown): Drained | undefined {
-  return DRAINED.find((state) => MARKED[state].remark === description);
+  return DRAINED.find((state) => MARKS[state] === description);
 }
 
 /** AS3 takes either `description` or `remark` for the member's description. */
 export function drained({ description, ...entry }: JsonObject, state: Drained): JsonObject {
-  return { ...entry, ...MARKED[state] };
+  return { ...entry, adminState: AS3_WORDS[state], remark: MARKS[state] };
 }
 
 /** Which of a pool's declared entries give the members of this priority group. */
@@ -37,7 +34,7 @@ export function withMarks<R extends Rendered>(rendered: R): R {
   const declared = poolsOf(rendered.template.body);
   const mark = (entry: JsonObject, written: JsonObject[] = []): JsonObject => {
     const slots = written.includes(entry) ? [] : slotsFor(written, priorityGroupOf(entry));
-    const state = DRAINED.find((each) => MARKED[each].adminState === entry.adminState);
+    const state = DRAINED.find((each) => AS3_WORDS[each] === entry.adminState);
     return state && slots.some(({ adminState }) => adminState !== entry.adminState) ? drained(entry, state) : entry;
   };
   const pools = filled.map(([pool, entries]): [string, JsonObject[]] => [

@@ -5,7 +5,7 @@ import { childrenOfClass, isObject, listOf, type JsonObject } from '../json.ts';
 import { memberName, membersOf, nodesOf, type Member } from '../members.ts';
 import { markerOf, type Stored } from '../plan/marker.ts';
 import { isSlot, poolsOf, withPools } from '../template/template.ts';
-import { canonicalNode, type AdminState, type LiveMember } from './reading.ts';
+import { AS3_WORDS, canonicalNode, type AdminState, type LiveMember } from './reading.ts';
 
 /** A member that the device lacks, or has in another admin state than the stored copy. */
 export interface Deviation {
@@ -34,7 +34,6 @@ export interface Findings {
 
 const LEFT_OVER = ' is left over';
 const RESTRICTION: readonly AdminState[] = ['enabled', 'disabled', 'offline'];
-const AS3_WORDS: Record<AdminState, string> = { enabled: 'enable', disabled: 'disable', offline: 'offline' };
 
 export function isStricter(a: AdminState, b: AdminState): boolean {
   return RESTRICTION.indexOf(a) > RESTRICTION.indexOf(b);

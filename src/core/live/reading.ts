@@ -6,6 +6,8 @@ import { shortestForm } from '../records.ts';
 /** A disabled member still takes persistent clients; an offline one takes none. */
 export type AdminState = 'enabled' | 'disabled' | 'offline';
 
+export const AS3_WORDS: Record<AdminState, string> = { enabled: 'enable', disabled: 'disable', offline: 'offline' };
+
 export interface LiveMember {
   /** The node's path on the device. */
   path: string;

@@ -17,6 +17,7 @@ import { LiveReader, LOOK_MS } from './live-reader.ts';
 import { ReadAccess } from './read-access.ts';
 import { Reconciler, type ReconcilerContext } from './reconciler.ts';
 import { Saver } from './saver.ts';
+import { StoredReader } from './stored-reader.ts';
 
 export interface ControllerOptions {
   /** Infinity turns periodic reads off. */
@@ -24,7 +25,7 @@ export interface ControllerOptions {
   postDelayMs: number;
 }
 
-export type ControllerContext = ReconcilerContext &
+export type ControllerContext = Omit<ReconcilerContext, 'ways'> &
   WriterContext & { options: ControllerOptions; leadership: Leadership; network: Network | undefined };
 
 /** `term` is the leadership term in which the stored copy was last read. Posts leave only while that term lasts. */
@@ -34,14 +35,8 @@ export type Phase =
   | { kind: 'leading'; term: number }
   | { kind: 'down'; term: number | undefined; problem: Problem };
 
-/** A predecessor's last post may land after the first read, so the second comes early, and then twice as late. */
-const FIRST_VERIFY_MS = 8000;
 /** Other writers hold AS3's lock now and then; that is worth a word only when it lasts. */
 const QUIET_BUSY_REPLIES = 5;
-/** Every request to AS3 starts ten processes on the device. Its copy is read when its version changes, and this often. */
-const READ_REGARDLESS_MS = 600_000;
-/** A direct write carries no lock key, so only a read shows that someone else has taken a tenant over. */
-const VERIFY_WHILE_WRITING_MS = 15_000;
 const AT_ONCE = -Infinity;
 
 export class Controller implements GateView {
@@ -55,6 +50,7 @@ export class Controller implements GateView {
   readonly network: NetworkWriter | undefined;
   readonly #context: ControllerContext;
   readonly #access: ReadAccess;
+  readonly #stored: StoredReader;
   readonly #health: HealthPoller;
   readonly #writer: As3Writer;
   readonly #lane: DirectLane;
@@ -62,12 +58,6 @@ export class Controller implements GateView {
   #phase: Phase = { kind: 'unread' };
   /** Since when the appliance has owed an answer. One that takes no posts is not back merely because it can be read. */
   #silence: { since: number; endsWith: 'read' | 'post' } | undefined;
-  #schemaVersion: string | undefined;
-  #readAt = AT_ONCE;
-  #lastReadAt = 0;
-  /** The version of the stored copy that was last read, if known. */
-  #stored: { version: string | undefined; readAt: number } | undefined;
-  #verifyMs = FIRST_VERIFY_MS;
 
   constructor(balancer: LoadBalancer, context: ControllerContext, onPlanned: () => void) {
     const wake = (): void => {
@@ -81,12 +71,16 @@ export class Controller implements GateView {
     this.#context = context;
     const isLeading = (): boolean => this.#phase.term !== undefined;
     this.network = this.#networkWriter();
-    const planning = { ...context, ways: this.network?.ways };
-    this.reconciler = new Reconciler(balancer, planning, { isLeading, onPlanned: wake });
+    this.reconciler = new Reconciler(
+      balancer,
+      { ...context, ways: this.network?.ways },
+      { isLeading, onPlanned: wake },
+    );
     this.saver = new Saver(balancer, context.problems, wake);
     this.#writer = new As3Writer(balancer, this.reconciler, this.saver, context);
     const [{ device }, { reconciler }] = [balancer, this];
     const access = (this.#access = new ReadAccess(balancer.name, context.problems));
+    this.#stored = new StoredReader(balancer, access, reconciler.knowledge.observed, context.options.verifyIntervalMs);
     const term = (): number | undefined => (this.#phase.kind === 'leading' ? this.#phase.term : undefined);
     this.liveReader = new LiveReader({
       device,
@@ -108,7 +102,7 @@ export class Controller implements GateView {
       term: () => (this.#phase.term === context.leadership.term() ? this.#phase.term : undefined),
       isDown: () => this.#phase.kind === 'down',
       isPosting: () => this.#writer.isPosting,
-      onWritten: () => (this.#readAt = Math.min(this.#readAt, this.#lastReadAt + VERIFY_WHILE_WRITING_MS)),
+      onWritten: () => this.#stored.wroteDirectly(),
     });
     this.details = new Details(device, reconciler);
     context.leadership.onChange(wake);
@@ -167,14 +161,12 @@ export class Controller implements GateView {
   async read(): Promise<void> {
     const { reconciler } = this;
     const { partitions, states } = reconciler.knowledge;
-    const { leadership, options } = this.#context;
-    const term = leadership.term();
+    const term = this.#context.leadership.term();
+    const newTerm = term !== this.#phase.term;
     const earlier = this.#silence;
     this.#silence = { since: earlier?.since ?? performance.now(), endsWith: 'read' };
-    const wasRead = await this.#readStored(term !== this.#phase.term || this.#readAt === AT_ONCE);
+    const wasRead = await this.#stored.read({ newTerm });
     this.#silence = earlier?.endsWith === 'post' ? earlier : undefined;
-    const newTerm = term !== this.#phase.term;
-    if (newTerm) this.#verifyMs = FIRST_VERIFY_MS;
     if (newTerm || (term === undefined && wasRead)) reconciler.termChanged();
     if (newTerm && term !== undefined) {
       const anyWantsSave = (): boolean =>
@@ -184,11 +176,7 @@ export class Controller implements GateView {
     // An appliance that reads may still refuse posts, so it stays down until the whole turn has gone well.
     this.#enter(this.#phase.kind === 'down' ? { ...this.#phase, term } : phaseIn(term));
     await partitions.scan();
-    const { verifyIntervalMs } = options;
-    const verifyInMs = verifyIntervalMs < Infinity ? Math.min(this.#verifyMs, verifyIntervalMs) : Infinity;
-    this.#readAt = Math.min(performance.now() + verifyInMs, partitions.retryAt);
-    this.#lastReadAt = performance.now();
-    this.#verifyMs *= 2;
+    this.#stored.scheduleNext(partitions.retryAt);
   }
 
   /** Returns whether one of these tenants is new and turns out to have a partition, which calls for a new plan. */
@@ -226,40 +214,23 @@ export class Controller implements GateView {
     return this.#health.healthOf(query);
   }
 
-  /** Returns false if the stored copy has not changed, and so was not read. */
-  async #readStored(regardless: boolean): Promise<boolean> {
-    const { balancer } = this;
-    const [last, readAt] = [this.#stored, performance.now()];
-    this.#stored = undefined;
-    const readVersion = async (): Promise<{ version: string | undefined }> => ({
-      version: await balancer.device.storedVersion(),
-    });
-    const known = regardless ? undefined : await within(LOOK_MS, this.#access.read({ kind: 'version' }, readVersion));
-    if (known && last && known.version === last.version && readAt - last.readAt < READ_REGARDLESS_MS) {
-      this.#stored = last;
-      return false;
-    }
-    this.#schemaVersion ??= await balancer.schemaVersion();
-    this.reconciler.knowledge.observed.replace(await balancer.read());
-    this.#stored = known && { ...known, readAt };
-    return true;
-  }
-
   /** Does the next thing that is due, and returns when there will be more. */
   async #turn(signal: AbortSignal): Promise<number> {
     const { leadership } = this.#context;
-    if (performance.now() >= this.#readAt || leadership.term() !== this.#phase.term) await this.#readAndOpenLane();
+    if (performance.now() >= this.#stored.dueAt || leadership.term() !== this.#phase.term) {
+      await this.#readAndOpenLane();
+    }
     const { term } = this.#phase;
     const mayWrite = (): boolean => !signal.aborted && term !== undefined && leadership.term() === term;
     if (mayWrite()) await this.saver.saveIfDue();
     await this.reconciler.flush();
-    if (!mayWrite()) return this.#readAt;
+    if (!mayWrite()) return this.#stored.dueAt;
     if (this.network) await this.network.catchUp();
 
     const { posting, waitUntil } = await this.#lane.giveWay(async () => {
       await this.reconciler.flush();
       const choice = await this.#writer.next();
-      if ('waitUntil' in choice) return { waitUntil: Math.min(this.#readAt, this.saver.dueAt, choice.waitUntil) };
+      if ('waitUntil' in choice) return { waitUntil: Math.min(this.#stored.dueAt, this.saver.dueAt, choice.waitUntil) };
       return { waitUntil: AT_ONCE, posting: choice.batch.length > 0 ? this.#post(choice.batch, mayWrite) : undefined };
     }, signal);
     await posting;
@@ -292,8 +263,8 @@ export class Controller implements GateView {
       const sound = batch.filter(({ action }) => isAsPlanned(action.tenant));
       const whole = sound.length === batch.length || !batch.some(({ action }) => editsCommon(action));
       if (sound.length === 0 || !whole || !mayWrite()) return;
-      const written = await this.#writer.write(sound, { schemaVersion: this.#schemaVersion, mayWrite });
-      if (written === 'failed' || written === 'unanswered') this.#readAt = AT_ONCE;
+      const written = await this.#writer.write(sound, { schemaVersion: this.#stored.schemaVersion, mayWrite });
+      if (written === 'failed' || written === 'unanswered') this.#stored.doubt();
       for (const tenant of tenants) this.liveReader.written(tenant);
       if (written === 'failed' || written === 'refused') await this.#lookForLeftovers(tenants);
       if (written === 'applied' && this.reconciler.knowledge.direct.awaitsIdleAs3) {
@@ -311,9 +282,7 @@ export class Controller implements GateView {
   }
 
   #failed({ kind, message }: ApplianceFault, failures: number): void {
-    // Whatever went wrong, someone else may have written meanwhile, or the appliance may have restarted.
-    this.#readAt = AT_ONCE;
-    this.#schemaVersion = undefined;
+    this.#stored.applianceFailed();
     if (kind === 'busy' && failures <= QUIET_BUSY_REPLIES) return;
     // A reboot takes back the direct updates since the last save.
     this.reconciler.knowledge.observed.doubtAll();

@@ -7,7 +7,8 @@ import { sleep } from '../../util/time.ts';
 import { ApplianceFault, type LoadBalancer, type Reporter } from '../ports.ts';
 import type { LiveReader } from './live-reader.ts';
 import { MemberCalls, Mismatch } from './member-calls.ts';
-import type { Planned, Reconciler } from './reconciler.ts';
+import type { Planned } from './planned.ts';
+import type { Reconciler } from './reconciler.ts';
 import type { Saver } from './saver.ts';
 
 /** A turn ends after this long if other work waits or its plan is out of date, and otherwise after the second figure. */

@@ -1,5 +1,6 @@
 // Reads, about every second, the pools in which a gated pod waits for its monitor's verdict.
-import { canonicalNode, type LiveMember } from '../../core/live/reading.ts';
+import { placeOf } from '../../core/live/findings.ts';
+import type { LiveMember } from '../../core/live/reading.ts';
 import { healthOf, type Health, type HealthQuery } from '../../core/resolve/gate.ts';
 import { Signal, sleep } from '../../util/time.ts';
 import type { DeviceReader } from '../ports.ts';
@@ -26,8 +27,6 @@ interface Polled {
   reading: Reading | undefined;
 }
 
-const keyOf = ({ node = '', port }: Pick<LiveMember, 'node' | 'port'>): string => `${canonicalNode(node)} ${port}`;
-
 export class HealthPoller {
   readonly #device: DeviceReader;
   readonly #access: ReadAccess;
@@ -52,7 +51,7 @@ export class HealthPoller {
     const polled = this.#poll(tenant, pool);
     // An earlier reading may be of another pod at the same address.
     const reading = polled.reading && polled.reading.at >= since ? polled.reading : undefined;
-    const key = keyOf(member);
+    const key = placeOf(pool, member);
     const health = reading
       ? healthOf(member, reading.members.get(key), reading.reasons.get(key))
       : ({ kind: 'unread' } as const);
@@ -125,17 +124,21 @@ export class HealthPoller {
     );
     const down = (found ?? []).filter(({ monitor }) => monitor === 'down');
     const known = polled.reading?.reasons ?? new Map<string, string>();
-    const asks = down.some((member) => !known.has(keyOf(member)));
+    const asks = down.some((member) => !known.has(placeOf(pool, member)));
     const details = asks
       ? await this.#access.read({ kind: 'statistics' }, () => this.#device.memberDetails(tenant, pool))
       : [];
     const reasonOf = (member: LiveMember): string =>
-      known.get(keyOf(member)) ??
+      known.get(placeOf(pool, member)) ??
       details?.find(({ path, port }) => path === member.path && port === member.port)?.reason ??
       '';
     if (found) {
-      const members = new Map(found.map((member) => [keyOf(member), member]));
-      polled.reading = { at, members, reasons: new Map(down.map((member) => [keyOf(member), reasonOf(member)])) };
+      const members = new Map(found.map((member) => [placeOf(pool, member), member]));
+      polled.reading = {
+        at,
+        members,
+        reasons: new Map(down.map((member) => [placeOf(pool, member), reasonOf(member)])),
+      };
     }
     this.#hooks.onReading();
     return 1 + Number(asks);

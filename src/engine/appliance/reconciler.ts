@@ -1,15 +1,13 @@
 // The diff engine of one appliance: it plans each tenant again whenever something that its plan depends on has changed.
-import { effectOf } from '../../core/direct/writes.ts';
 import type { Member } from '../../core/members.ts';
 import { decide } from '../../core/plan/decide.ts';
-import { undelivered, type Action, type Plan } from '../../core/plan/plan.ts';
+import type { Action, Plan } from '../../core/plan/plan.ts';
 import { repairTimes } from '../../core/plan/tenant-state.ts';
 import type { Problem } from '../../core/problem.ts';
 import { Subscriptions } from '../../util/subscriptions.ts';
 import { messageOf } from '../../util/text.ts';
 import type { Hub, HubChange } from '../informers/hub.ts';
 import type { Listers, Observe } from '../informers/listers.ts';
-import type { Subscriber } from '../informers/topic-index.ts';
 import type { LoadBalancer, MemberUpdates, Reporter } from '../ports.ts';
 import type { ProblemBoard } from '../problems.ts';
 import { WorkQueue } from '../work-queue.ts';
@@ -17,12 +15,14 @@ import { Deletions, type DeletionOptions } from './deletions.ts';
 import { DirectMode } from './direct-mode.ts';
 import { createKnowledge, type Knowledge } from './knowledge.ts';
 import { assess, configMapsBehind, gatherInput, type Sources } from './plan-input.ts';
+import { additionsOf, waitingTimes, type Planned } from './planned.ts';
 
 export interface ReconcilerContext {
   hub: Hub;
   listers: Listers;
   problems: ProblemBoard;
   reporter: Reporter;
+  ways: Sources['ways'];
   options: Sources['options'] & DeletionOptions & { memberUpdates: MemberUpdates };
 }
 
@@ -31,19 +31,6 @@ export interface ReconcilerHooks {
   isLeading: () => boolean;
   onPlanned: () => void;
 }
-
-export type Planned = Readonly<{
-  tenant: string;
-  plan: Plan;
-  source: string | undefined;
-  /** When the oldest change that its action carries was seen. */
-  since: number;
-  /** The same for its direct updates. */
-  writesSince: number;
-  /** The time of day of this process's last successful post. */
-  lastPost: number | undefined;
-  subscriber: Subscriber;
-}>;
 
 /** Planning gives way this often, so that probes and watches are served during a large change. */
 const SLICE_MS = 25;
@@ -262,19 +249,10 @@ export class Reconciler {
 
     problems.set(subscriber, result && this.#hooks.isLeading() ? result.plan.problems : []);
     if (result) {
-      const times = this.#waitingTimes(before, result.plan, changedAt);
+      const times = waitingTimes(before, this.#pending.has(tenant), result.plan, changedAt);
       this.#planned.set(tenant, { ...result, ...times, tenant, lastPost: before?.lastPost, subscriber });
     } else this.#drop(tenant);
     this.#watchFor(tenant, result?.plan, startedAt, requeueAt);
-  }
-
-  #waitingTimes(before: Planned | undefined, plan: Plan, changedAt: number): Pick<Planned, 'since' | 'writesSince'> {
-    // A change that needs a post has not waited for as long as the catch-up whose place it takes.
-    const waits = before && this.#pending.has(before.tenant) && (undelivered(before.plan) ?? !undelivered(plan));
-    return {
-      since: waits ? before.since : changedAt,
-      writesSince: before?.plan.direct ? before.writesSince : changedAt,
-    };
   }
 
   #plan(tenant: string, observe: Observe): Pick<Planned, 'plan' | 'source'> | undefined {
@@ -339,11 +317,6 @@ export class Reconciler {
     const { hub } = this.#context;
     return ids.length > 0 || hub.catalog.has(tenant) ? hub.topicsOf(ids, declared) : [];
   }
-}
-
-function additionsOf({ action, interim, direct }: Partial<Plan> = {}): Member[] {
-  const written = direct?.kind === 'write' ? effectOf(direct.writes).added : [];
-  return [...(action?.change.added ?? []), ...(interim?.change.added ?? []), ...written];
 }
 
 function slowTenant(tenant: string, configMap: string | undefined, appliance: string): Problem {

@@ -16,8 +16,8 @@ const DOCUMENTATION_NETWORKS = ['192.0.2', '198.51.100', '203.0.113'];
 /** A script that AS3 gave up on may create the partition after a deletion has found nothing. */
 const DELETION_ROUNDS = 3;
 
-/** The `adminState` of each address. */
-export type Members = Record<string, 'enable' | 'disable'>;
+/** The properties of the member at each address, as AS3 declares them. */
+export type Members = Record<string, JsonObject>;
 export type Answer = TenantResult | { kind: 'addressTaken' };
 
 export function someIpv4(): string {
@@ -27,6 +27,18 @@ export function someIpv4(): string {
 export function someIpv6(): string {
   const group = (): string => randomInt(1, 0x10000).toString(16);
   return `2001:db8:${group()}:${group()}::${group()}`;
+}
+
+export function entryOf(address: string, properties: JsonObject): JsonObject {
+  return { servicePort: PORT, serverAddresses: [address], ...properties };
+}
+
+export function bodyOf(members: Members): JsonObject {
+  const entries = Object.entries(members).map(([address, properties]) => entryOf(address, properties));
+  return {
+    class: 'Tenant',
+    check: { class: 'Application', template: 'generic', pool: { class: 'Pool', members: entries } },
+  };
 }
 
 export class ScratchTenant {
@@ -52,15 +64,7 @@ export class ScratchTenant {
    * agent takes it for someone else's. `stop` ends the wait for AS3's lock, but never the wait for a reply.
    */
   declare(members: Members, lockKey: string | undefined, stop: AbortSignal): Promise<Answer> {
-    const entries = Object.entries(members).map(([address, adminState]) => ({
-      servicePort: PORT,
-      serverAddresses: [address],
-      adminState,
-    }));
-    const body: JsonObject = {
-      class: 'Tenant',
-      check: { class: 'Application', template: 'generic', pool: { class: 'Pool', members: entries } },
-    };
+    const body = bodyOf(members);
     const source = `hubsync-check/post-${++this.#revision}`;
     const template = makeTemplate({ tenant: this.name, source, body, settings: { lookup: [] } });
     const marker = makeMarker(template, this.name, contentDigest(body));

@@ -1,44 +1,9 @@
 // What hubsync assumes of an appliance, and how `hubsync check` tries each assumption.
 import { isDeepStrictEqual } from 'node:util';
-import type { As3 } from '../bigip/as3.ts';
-import type { TenantResult } from '../core/batch/outcome.ts';
-import { privateNodePath, type AdminState, type LiveMember } from '../core/live/reading.ts';
-import type { MemberRef, WriteOutcome } from '../engine/ports.ts';
-import { POOL, PORT, someIpv4, someIpv6, type Answer, type Members, type ScratchTenant } from './check-tenant.ts';
+import { ADDRESS_TRIES, applied, expect, shows, type Bench, type Trial } from './check-bench.ts';
+import { directUpdates, postAfterThem, taskList } from './check-direct.ts';
+import { POOL, someIpv4, someIpv6, type Answer, type ScratchTenant } from './check-tenant.ts';
 import { retried } from './patient.ts';
-
-export interface Bench {
-  as3: As3;
-  tenant: ScratchTenant;
-  stop: AbortSignal;
-  /** What the direct updates have left on the device, and the lock key from before them. */
-  direct?: { members: Members; lockKey: string | undefined };
-}
-
-export interface Trial {
-  name: string;
-  /** The trial that must have passed. */
-  needs?: string;
-  /** Returns what was seen, and throws what went wrong. */
-  run: (bench: Bench) => Promise<string>;
-  /** What a failure means for the user. */
-  meaning: string;
-}
-
-/** One address is one node on the whole device, and someone else may use documentation addresses too. */
-const ADDRESS_TRIES = 5;
-const NO_ADDRESS = 'every documentation address that was tried is in use on the appliance';
-
-function expect(holds: unknown, otherwise: string): asserts holds {
-  if (!holds) throw new Error(otherwise);
-}
-
-function applied(answer: Answer): Extract<TenantResult, { kind: 'applied' }> {
-  if (answer.kind === 'failed') throw new Error(`the post fails: ${answer.message}`);
-  expect(answer.kind !== 'lockKeyRefused', 'AS3 refuses a lock key that is current');
-  expect(answer.kind === 'applied', NO_ADDRESS);
-  return answer;
-}
 
 async function login({ as3, tenant, stop }: Bench): Promise<string> {
   tenant.schemaVersion = await retried(() => as3.schemaVersion(), { stop });
@@ -49,7 +14,7 @@ async function login({ as3, tenant, stop }: Bench): Promise<string> {
 async function marker({ tenant, stop }: Bench): Promise<string> {
   let answer: Answer = { kind: 'addressTaken' };
   for (let tries = 0; answer.kind === 'addressTaken' && tries < ADDRESS_TRIES; tries++) {
-    answer = await tenant.declare({ [someIpv4()]: 'enable', [someIpv6()]: 'disable' }, undefined, stop);
+    answer = await tenant.declare({ [someIpv4()]: {}, [someIpv6()]: { adminState: 'disable' } }, undefined, stop);
   }
   applied(answer);
   const stored = await tenant.stored(stop);
@@ -71,18 +36,9 @@ async function lockKey({ tenant, stop }: Bench): Promise<string> {
   return 'a current key is accepted, and a stale one refused';
 }
 
-const statesOf = (members: Members): Record<string, AdminState> =>
-  Object.fromEntries(Object.entries(members).map(([node, state]) => [node, `${state}d` as const]));
-
-function shows(live: LiveMember[] | undefined, wanted: Record<string, AdminState>): boolean {
-  const seen = live?.map(({ node, port, admin }) => `${node ?? ''} ${port} ${admin}`).sort();
-  const listed = Object.entries(wanted).map(([node, admin]) => `${node} ${PORT} ${admin}`);
-  return isDeepStrictEqual(seen, listed.sort());
-}
-
 async function liveReads({ as3: { device }, tenant, stop }: Bench): Promise<string> {
   const read = <T>(request: () => Promise<T>): Promise<T> => retried(request, { stop });
-  const [{ name }, wanted] = [tenant, statesOf(tenant.members)];
+  const [{ name }, wanted] = [tenant, tenant.members];
   const pool = (await read(() => device.pools(name))).get(POOL);
   expect(shows(pool, wanted), "the tenant's pools do not list the members as they were posted");
   const unmonitored = pool?.every(({ monitor }) => monitor === 'none');
@@ -101,57 +57,7 @@ async function liveReads({ as3: { device }, tenant, stop }: Bench): Promise<stri
   return "pools, members, virtual servers, statistics and the stored copy's version";
 }
 
-async function directUpdates(bench: Bench): Promise<string> {
-  const { as3, tenant, stop } = bench;
-  const { writer, device } = as3;
-  const write = (request: () => Promise<WriteOutcome>): Promise<WriteOutcome> =>
-    retried(request, { stop, writes: true });
-  const at = (node: string): MemberRef => ({
-    tenant: tenant.name,
-    pool: POOL,
-    path: privateNodePath(tenant.name, node),
-    port: PORT,
-  });
-  const wanted = new Map(Object.entries(statesOf(tenant.members)));
-  /** Makes a call that should bring the member at `node` to this state, or remove it. */
-  const change = async (
-    node: string,
-    state: AdminState | 'deleted',
-    call: () => Promise<WriteOutcome>,
-  ): Promise<void> => {
-    await write(call);
-    if (state === 'deleted') wanted.delete(node);
-    else wanted.set(node, state);
-    const live = await retried(() => device.members(tenant.name, POOL), { stop });
-    expect(shows(live, Object.fromEntries(wanted)), `a member is not ${state} after the call that should make it so`);
-  };
-
-  const key = (await tenant.stored(stop))?.lockKey;
-  const [kept = '', ipv6 = ''] = Object.keys(tenant.members);
-  let added: string | undefined;
-  for (let tries = 0; added === undefined && tries < ADDRESS_TRIES; tries++) {
-    const node = someIpv4();
-    if (!['taken', 'exists'].includes(await write(() => writer.addNode(tenant.name, node)))) added = node;
-  }
-  expect(added, NO_ADDRESS);
-  const member = at(added);
-  await change(added, 'enabled', () => writer.addMember(member));
-  for (const admin of ['offline', 'enabled', 'disabled'] as const) {
-    await change(added, admin, () => writer.setAdmin(member, { admin }));
-  }
-  await change(ipv6, 'deleted', () => writer.deleteMember(at(ipv6)));
-  expect((await write(() => writer.deleteNode(at(ipv6).path))) === 'done', 'an unused node is not deleted');
-  bench.direct = { members: { [kept]: 'enable', [added]: 'disable' }, lockKey: key };
-  return 'members are added, forced offline, enabled, disabled and deleted';
-}
-
-async function postAfterThem({ tenant, stop, direct }: Bench): Promise<string> {
-  const { changed } = applied(await tenant.declare(direct?.members ?? {}, direct?.lockKey, stop));
-  expect(!changed, 'AS3 changes the device, though that has the declared members');
-  return 'AS3 finds nothing to change';
-}
-
-const ONLY_DIRECT = 'The agent is not affected, since it changes members by AS3 alone.';
+const NOT_DIRECT = 'Do not use --member-updates=direct on this appliance. The default, as3, is not affected.';
 
 export const TRIALS: Trial[] = [
   {
@@ -176,10 +82,19 @@ export const TRIALS: Trial[] = [
     needs: 'marker',
     run: liveReads,
     meaning:
-      "The agent works without them, from AS3's stored copy. It then misses edits by hand and monitors' verdicts.",
+      "The agent works without them, from AS3's stored copy. It then misses edits by hand and monitors' verdicts. " +
+      'Do not use --member-updates=direct.',
   },
-  { name: 'direct updates', needs: 'live reads', run: directUpdates, meaning: ONLY_DIRECT },
-  { name: 'post after them', needs: 'direct updates', run: postAfterThem, meaning: ONLY_DIRECT },
+  {
+    name: 'task list',
+    needs: 'marker',
+    run: taskList,
+    meaning:
+      "Only --member-updates=direct needs it, to tell when an earlier leader's last post has ended. " +
+      'Direct updates would begin late, or be undone by that post.',
+  },
+  { name: 'direct updates', needs: 'live reads', run: directUpdates, meaning: NOT_DIRECT },
+  { name: 'post after them', needs: 'direct updates', run: postAfterThem, meaning: NOT_DIRECT },
 ];
 
 /** These follow once anything was posted, even after an interruption. */

@@ -1,8 +1,9 @@
 // `hubsync check`: tries what hubsync assumes of each appliance in a scratch tenant, and prints a verdict for each.
 import type { As3 } from '../bigip/as3.ts';
 import { messageOf } from '../util/text.ts';
+import type { Bench, Trial } from './check-bench.ts';
 import { ScratchTenant } from './check-tenant.ts';
-import { closingTrials, TRIALS, type Bench, type Trial } from './check-trials.ts';
+import { closingTrials, TRIALS } from './check-trials.ts';
 import { AGENT_DEFAULTS, readAccess } from './config.ts';
 import { connectAppliances } from './connect.ts';
 import type { Values } from './flag-table.ts';

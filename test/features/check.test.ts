@@ -8,7 +8,17 @@ import { ADMIN, startAppliance } from '../support/stage.ts';
 import { until } from '../support/wait.ts';
 import { call, tenant } from '../unit/sim/support.ts';
 
-const ALL = ['login', 'marker', 'lock key', 'live reads', 'direct updates', 'post after them', 'clean-up', 'saving'];
+const ALL = [
+  'login',
+  'marker',
+  'lock key',
+  'live reads',
+  'task list',
+  'direct updates',
+  'post after them',
+  'clean-up',
+  'saving',
+];
 const check = (args, env = ADMIN) => runCli(['check', ...args], { env });
 const named = (verdict, output) =>
   [...output.matchAll(new RegExp(`^  ${verdict} +(.{15})`, 'gm'))].map(([, name]) => name.trim());
@@ -38,6 +48,9 @@ describe.concurrent('hubsync check', () => {
     expect([...new Set(appliance.posts.flatMap(({ tenants }) => tenants))]).toEqual([
       expect.stringMatching(/^hubsync_check_[\da-f]{16}$/),
     ]);
+    const writes = appliance.requests.filter(({ method, url }) => method !== 'GET' && url.startsWith('/mgmt/tm/ltm/'));
+    const elsewhere = writes.filter(({ url }) => url !== '/mgmt/tm/ltm/node' && !url.includes('/~hubsync_check_'));
+    expect([writes.length > 0, elsewhere]).toEqual([true, []]);
     expectUntouched();
   });
 
@@ -46,8 +59,12 @@ describe.concurrent('hubsync check', () => {
     ['constants-dropped', 'marker', 'marker does not read back'],
     ['lock-key-ignored', 'lock key', 'accepts a stale lock key'],
     ['ltm-403', 'live reads', 'The agent works without them'],
-    [{ name: 'ltm-denied', on: 'ltm-write' }, 'direct updates', 'lacks the right for adding a node'],
-    ['ltm-ignored', 'direct updates', 'not enabled after the call'],
+    [{ name: 'ltm-denied', on: 'ltm-write' }, 'direct updates', 'lacks the right for changing a member'],
+    ['ltm-ignored', 'direct updates', 'Do not use --member-updates=direct'],
+    [{ name: 'ltm-ignored', path: '/members' }, 'direct updates', 'not offline after the call'],
+    [{ name: 'ltm-501', on: 'ltm-read', path: '/members/~' }, 'direct updates', 'reading a member'],
+    [{ name: 'ltm-501', on: 'ltm-read', path: '/ltm/node' }, 'direct updates', 'reading nodes'],
+    [{ name: 'html-502', path: '/appsvcs/task' }, 'task list', 'Only --member-updates=direct needs it'],
     ['tenant-rewritten', 'post after them', 'AS3 changes the device'],
     ['save-failed', 'saving', 'a reboot would lose them'],
   ])('under %j, fails %s alone', async ([fault, name, words], { onTestFinished }) => {
@@ -55,6 +72,45 @@ describe.concurrent('hubsync check', () => {
     appliance.inject(fault, { times: Infinity });
     const { code, stdout } = await check(args);
     expect([code, named('FAILED', stdout)], stdout).toEqual([1, [name]]);
+    expect(stdout).toContain(words);
+    expectUntouched();
+  });
+
+  it.for([
+    ['description', undefined, 'direct updates', 'its description'],
+    ['description', '', 'direct updates', 'its description'],
+    ['ratio', undefined, 'post after them', 'AS3 changes the device'],
+    ['priorityGroup', undefined, 'post after them', 'AS3 changes the device'],
+    ['connectionLimit', undefined, 'post after them', 'AS3 changes the device'],
+  ])("notices a device that ignores a member's %s (%j)", async ([key, only, name, words], { onTestFinished }) => {
+    const { args, appliance, expectUntouched } = await startBystander(onTestFinished);
+    const handle = appliance.handle.bind(appliance);
+    const without = (body) =>
+      JSON.stringify(JSON.parse(body), (k, v) => (k === key && v === (only ?? v) ? undefined : v));
+    appliance.handle = (request) =>
+      handle(request.url.includes('/members') && request.body ? { ...request, body: without(request.body) } : request);
+    const { code, stdout } = await check(args);
+    expect([code, named('FAILED', stdout)], stdout).toEqual([1, [name]]);
+    expect(stdout).toContain(words);
+    expectUntouched();
+  });
+
+  it.for([
+    { list: 'true', items: undefined, failed: [], words: 'shows a post while it runs' },
+    { list: 'empty', items: [], failed: ['task list'], words: 'does not show a post that is running' },
+    { list: 'stuck', items: [{ results: [{ message: 'in progress' }] }], failed: ['task list'], words: 'is stuck' },
+  ])('judges a task list that is $list by a slow post', async ({ items, failed, words }, { onTestFinished }) => {
+    const { args, appliance, expectUntouched } = await startBystander(onTestFinished);
+    const handle = appliance.handle.bind(appliance);
+    let reads = 0;
+    appliance.handle = async (request) => {
+      const reply = await handle(request);
+      if (!request.url.endsWith('/appsvcs/task')) return reply;
+      if (++reads === 1) appliance.inject({ name: 'tenant-slow', ms: items?.length ? 0 : 4000 });
+      return items ? { ...reply, body: JSON.stringify({ items }) } : reply;
+    };
+    const { stdout } = await check(args);
+    expect(named('FAILED', stdout), stdout).toEqual(failed);
     expect(stdout).toContain(words);
     expectUntouched();
   });
@@ -98,11 +154,13 @@ describe.concurrent('hubsync check', () => {
     expect(stdout).toContain(`DELETE /mgmt/shared/appsvcs/declare/${appliance.tenants()[0]}`);
   });
 
-  // Posts 0, 4 and 5 are the creation, the one after the direct updates, and the deletion.
+  // Posts 0, 4, 5 and 6 are the creation, the one that the task list should show, the one after
+  // the direct updates, and the deletion.
   it.for([
     ['SIGINT', 0],
-    ['SIGTERM', 4],
-    ['SIGHUP', 5],
+    ['SIGINT', 4],
+    ['SIGTERM', 5],
+    ['SIGHUP', 6],
   ])('leaves nothing after %s during post %i, though someone saved meanwhile', async ([signal, skip], context) => {
     const { args, appliance, expectUntouched } = await startBystander(context.onTestFinished);
     const posts = holdPosts(appliance, { skip });

@@ -32,7 +32,7 @@ describe.skipIf(as3Missing)('hubsync check on real AS3', () => {
 
   it('passes, and leaves nothing', async () => {
     const { code, stdout } = await runCli(args, { env: ADMIN });
-    expect([code, stdout.match(/^ {2}ok /gm).length], stdout).toEqual([0, 8]);
+    expect([code, stdout.match(/^ {2}ok /gm).length], stdout).toEqual([0, 9]);
     expect(await state()).toEqual(before);
   });
 

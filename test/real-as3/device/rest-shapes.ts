@@ -131,6 +131,8 @@ export function editsIn({ name, partition, subPath, fullPath, ...properties }) {
       return { key, operation: 'replace-all-with', items };
     }
     if (Array.isArray(value)) return { key, value };
+    // F5's own clients remove a description by sending an empty one.
+    if (key === 'description' && value === '') return { key, value: 'none' };
     return typeof value === 'object'
       ? { key, edits: editsIn(value) }
       : { key: key === 'tmName' ? 'name' : key, value: String(value) };

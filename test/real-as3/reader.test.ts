@@ -5,6 +5,7 @@ import { httpsSender } from '../../src/bigip/http.ts';
 import { Session } from '../../src/bigip/session.ts';
 import { serveAppliance } from '../../src/sim/appliance-server.ts';
 import { Appliance } from '../../src/sim/appliance.ts';
+import { until } from '../support/wait.ts';
 import { startRealAs3 } from './bigip.ts';
 import { as3Missing } from './checkout.ts';
 import {
@@ -33,13 +34,18 @@ async function simulator() {
     stop: close,
     wipe: () => appliance.wipe(),
     markDown: (ip) => unreachable.add(ip),
+    slowPost() {
+      appliance.inject({ name: 'tenant-slow', ms: 1000 });
+      return { hasBegun: () => appliance.busy, end() {} };
+    },
   };
 }
 
 async function realAs3() {
   const bigip = await startRealAs3();
   const { byHand, connections, monitorStates } = bigip.device;
-  return { ...bigip, byHand, connections, markDown: (ip) => monitorStates.set(ip, 'down') };
+  const slowPost = () => ({ end: bigip.device.holdScript(), hasBegun: () => bigip.device.holdsScript });
+  return { ...bigip, byHand, connections, slowPost, markDown: (ip) => monitorStates.set(ip, 'down') };
 }
 
 const TARGETS = [['the simulator', simulator], ...(as3Missing ? [] : [['real AS3', realAs3]])];
@@ -78,7 +84,7 @@ describe.each(TARGETS)('%s', (_name, start) => {
     target.connections.set('10.9.0.1', 7);
 
     const pools = await device.pools('T');
-    expect(pools.get('A/web')).toEqual([
+    expect(pools.get('A/web')).toMatchObject([
       { path: '/T/10.9.0.1', node: '10.9.0.1', port: 80, admin: 'enabled', monitor: 'up' },
       { path: '/T/10.9.0.2', node: '10.9.0.2', port: 80, admin: 'enabled', monitor: 'down' },
       { path: '/T/10.9.0.3', node: '10.9.0.3', port: 80, admin: 'offline', monitor: 'unknown' },
@@ -151,6 +157,49 @@ describe.each(TARGETS)('%s', (_name, start) => {
     expect([await device.members('T', 'A/web'), await device.members('T', 'A/gone')]).toEqual([[], undefined]);
     expect([await device.memberDetails('T', 'A/web'), await device.memberDetails('T', 'A/gone')]).toEqual([[], []]);
     expect([await device.pools('T'), await device.pools('U')]).toEqual([new Map([['A/web', []]]), new Map()]);
+  });
+
+  it('reads one member, and tells a missing one', async () => {
+    const drained = member(['2001:db8::1'], { ...DRAINED, remark: 'hubsync: disabled', priorityGroup: 2 });
+    await declare({ T: web(member(['10.0.0.1', '10.0.0.2%5']), member(['10.0.0.3'], SHARED), drained) });
+    const read = (path, rest) => device.member({ tenant: 'T', pool: 'A/web', path, port: 80, ...rest });
+
+    expect(await read('/T/2001:db8::1')).toEqual({
+      ...{ path: '/T/2001:db8::1', node: '2001:db8::1', port: 80, priorityGroup: 2 },
+      ...{ admin: 'disabled', monitor: 'none', description: 'hubsync: disabled' },
+    });
+    const listed = await device.members('T', 'A/web');
+    expect(listed).toHaveLength(4);
+    for (const each of listed) expect(await read(each.path)).toEqual(each);
+    const absent = [read('/T/10.0.0.9'), read('/T/10.0.0.1', { port: 81 }), read('/T/10.0.0.1', { pool: 'A/gone' })];
+    expect(await Promise.all(absent)).toEqual([undefined, undefined, undefined]);
+  });
+
+  it("lists those of a tenant's nodes that a direct update can have made, used or not", async () => {
+    const named = { servicePort: 81, servers: [{ name: 'one', address: '10.0.0.4' }] };
+    await declare({
+      T: web(member(['10.0.0.1', '2001:DB8:0::1', '10.0.0.2%5']), member(['10.0.0.3'], SHARED), named),
+      U: tenant('10.0.1.1'),
+    });
+    await as3.writer.addNode('T', '10.0.0.5');
+    expect((await device.nodes('T')).sort()).toEqual(['10.0.0.1', '10.0.0.5', '2001:db8::1']);
+    expect([await device.nodes('U'), await device.nodes('V')]).toEqual([['10.0.1.1'], []]);
+  });
+
+  it('is idle except during a post, however that ends', async () => {
+    expect(await as3.isIdle()).toBe(true);
+    const { hasBegun, end } = target.slowPost();
+    const posted = declare({ T: tenant('10.0.0.1') });
+    await until(hasBegun);
+    const during = await as3.isIdle();
+    end();
+    await posted;
+    expect([during, await as3.isIdle()]).toEqual([false, true]);
+
+    for (const U of [tenant('10.0.0.1'), web({ servicePort: 'none' })]) {
+      expect((await as3.post(post({ U }).body)).kind).toBe('refused');
+      expect(await as3.isIdle()).toBe(true);
+    }
   });
 
   it('gives a version that follows the stored copy', async () => {

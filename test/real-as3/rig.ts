@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
 import { declaration, namespace } from '../support/builders.ts';
+import { SKIPPING } from '../support/catch-up.ts';
 import { startCluster } from '../support/cluster.ts';
 import { runPodOf, startAgentOn } from '../support/estate.ts';
 import { settled, statusOf } from '../support/reports.ts';
@@ -45,7 +46,9 @@ export function useRig() {
 
   async function start(...flags) {
     const appliance = [`--bigip-url=${rig.bigip.url}`, `--bigip-ca-file=${caFile}`];
-    const agent = await startAgentOn(cluster, [...appliance, `--namespace=${rig.hub}`, ...flags]);
+    const agent = await startAgentOn(cluster, [...appliance, `--namespace=${rig.hub}`, ...flags], {
+      env: SKIPPING,
+    });
     await settled(agent);
     /** Waits until the team's live pool has exactly these members. */
     const holds = (name, expected, pool = undefined) =>

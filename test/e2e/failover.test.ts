@@ -1,13 +1,15 @@
 // Two replicas on a real Lease: the leader ends in mid-post while pods come and go.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { SLOW_APPLIANCE } from '../support/appliances.ts';
-import { podAddress } from '../support/builders.ts';
+import { SLOW_APPLIANCE, statesOf } from '../support/appliances.ts';
+import { podAddress, podAddresses } from '../support/builders.ts';
+import { awaitCatchUp, DIRECT, SKIPPING, skipClock } from '../support/catch-up.ts';
 import { startCluster } from '../support/cluster.ts';
-import { site, startAgentOn } from '../support/estate.ts';
+import { runPodOf, site, startAgentOn } from '../support/estate.ts';
 import { removePod, runPod } from '../support/kubelet.ts';
 import { startReplicas } from '../support/launch.ts';
 import { programsMissing } from '../support/programs.ts';
+import { settled, statusOf } from '../support/reports.ts';
 import { startAppliance } from '../support/stage.ts';
 import { poolOf } from '../support/tenants.ts';
 
@@ -52,10 +54,10 @@ describe.skipIf(programsMissing)('the standby', () => {
     const { leader, standby } = await startReplicas(start, [], busy);
     await holds(poolOf(quiet), [podAddress(0)]);
     await leader.until(() => appliance.storedTenants().length === 2 && !appliance.busy);
-    const settled = appliance.posts.length;
+    const before = appliance.posts.length;
 
     const stopChurn = churn(api, busy);
-    await leader.until(() => appliance.posts.length > settled && appliance.busy);
+    await leader.until(() => appliance.posts.length > before && appliance.busy);
     const endedAt = performance.now();
     expect(await leader[end]()).toBe(code);
     const isSuccessors = ({ token }) => token !== appliance.posts[0].token;
@@ -66,9 +68,49 @@ describe.skipIf(programsMissing)('the standby', () => {
     expect(first.startedAt - endedAt).toBeLessThan(withinMs);
     const predecessors = appliance.posts.filter((post) => !isSuccessors(post));
     expect(Math.max(...predecessors.map(({ endedAt }) => endedAt))).toBeLessThan(first.startedAt);
-    for (const { results } of appliance.posts.slice(settled)) {
+    for (const { results } of appliance.posts.slice(before)) {
       expect(results).toMatchObject([{ tenant: busy, message: 'success' }]);
     }
     expect((await api.get(`Lease/${busy}/hubsync`)).spec.leaseTransitions).toBe(1);
+  });
+
+  it("takes over direct updates that AS3's stored copy does not show, and makes their catch-up", async () => {
+    const { api } = cluster;
+    const name = 'direct';
+    const [gone, drained, added, later] = podAddresses(4, 1000);
+    const run = (address) => runPodOf(api, name, address);
+    await api.createAll(site(name, { hub: name }));
+    const [first, second] = await Promise.all([gone, drained].map(run));
+    const { appliance, args } = await startAppliance();
+    const flags = [...args, `--namespace=${name}`, ...DIRECT, '--pod-graceful-shutdown'];
+    const start = (more) => startAgentOn(cluster, [...flags, ...more], { env: { ...SKIPPING, CLOCK_SKIP_MS: '5000' } });
+    const { leader, standby } = await startReplicas(start, [], name);
+    const has = (states) => expect.poll(() => statesOf(appliance, poolOf(name)), { timeout: 30_000 }).toEqual(states);
+    await has({ [gone]: 'enable', [drained]: 'enable' });
+    await settled(leader);
+    const before = appliance.posts.length;
+
+    await Promise.all([removePod(api, first), api.delete(second), run(added)]);
+    await has({ [drained]: 'disable', [added]: 'enable' });
+    await awaitCatchUp(leader, name);
+    expect(await leader.stop()).toBe(0);
+    await standby.until(async () => (await statusOf(standby)).leader);
+    await run(later);
+    const final = { [drained]: 'disable', [added]: 'enable', [later]: 'enable' };
+    await has(final);
+    await awaitCatchUp(standby, name);
+    expect(appliance.posts.slice(before)).toEqual([]);
+
+    // One short skip for each renewal of the Lease, since more would end the term.
+    const renewedAt = async () => (await api.get(`Lease/${name}/hubsync`)).spec.renewTime;
+    for (let skips = 0; skips < 13 && appliance.posts.length === before; skips++) {
+      const last = await renewedAt();
+      await standby.until(async () => (await renewedAt()) !== last, { intervalMs: 100 });
+      await skipClock(standby);
+    }
+    await awaitCatchUp(standby);
+    expect(appliance.posts.slice(before)).toMatchObject([{ results: [{ tenant: name, message: 'no change' }] }]);
+    expect(statesOf(appliance, poolOf(name))).toEqual(final);
+    expect((await statusOf(standby)).problems).toEqual([]);
   });
 });

@@ -13,6 +13,9 @@ import { hubOf, poolOf, serviceOf, withPool } from '../support/tenants.ts';
 const REPLICAS = 10;
 /** As documented: three posts and a margin of 4 s. */
 const PRE_STOP_SECONDS = (3 * SLOW_APPLIANCE.requestMs) / 1000 + 4;
+/** Its posts take 5 s, with their tenant, and it turns direct updates away during a script or a save. */
+const SLOWER_APPLIANCE = { requestMs: 3000, tenantMs: 2000, saveMs: 2000, restMs: 20 };
+const SHORT_PRE_STOP_SECONDS = 4;
 const EMPTY = 'no live enabled member';
 const DEAD = 'a dead pod is enabled';
 
@@ -92,6 +95,26 @@ describe.skipIf(programsMissing)('a rolling update of ten replicas', () => {
     expect([...holes]).toEqual([]);
     expect(deaths).toHaveLength(REPLICAS);
     expect(states.has('disable')).toBe(flags.includes(DRAIN));
+    expect((await pods()).map((pod) => gateOf(pod).reason)).toEqual(Array(REPLICAS).fill('Confirmed'));
+  });
+
+  it.concurrent.for([
+    { name: 'direct', expected: [] },
+    { name: 'as3', expected: [DEAD] },
+  ])('with a preStop time shorter than a post, by $name, has the holes $expected', async (row, context) => {
+    const { name, expected } = row;
+    const { expect, onTestFinished } = context;
+    const flags = ['--readiness-gate', DRAIN, `--member-updates=${name}`];
+    const settings = { flags, gate: true, preStopSeconds: SHORT_PRE_STOP_SECONDS, costs: SLOWER_APPLIANCE };
+    // By AS3 every wave takes several posts, and one wave is enough to show the hole.
+    const maxSurge = name === 'direct' ? '25%' : '100%';
+    const { appliance, rollTo, pods, holes, deaths } = await deploy(name, { ...settings, maxSurge }, onTestFinished);
+    const posts = appliance.posts.length;
+    await rollTo('app:2');
+
+    expect([...holes]).toEqual(expected);
+    expect(deaths).toHaveLength(REPLICAS);
+    expect(appliance.posts.length > posts).toBe(name === 'as3');
     expect((await pods()).map((pod) => gateOf(pod).reason)).toEqual(Array(REPLICAS).fill('Confirmed'));
   });
 

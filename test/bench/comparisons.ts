@@ -28,15 +28,13 @@ async function idle(run, { prober }) {
   prober.pace(IDLE_PROBE_MS);
   // On an appliance that was empty at the start, the first round has nothing to sweep.
   await sleep(Math.max(0, run.startedAt + IDLE_MS[run.contender.name] - performance.now()));
-  const calls = [];
-  const { appliance } = run;
-  const handle = appliance.handle.bind(appliance);
-  appliance.handle = (request, ...rest) => (calls.push(request.url), handle(request, ...rest));
+  let calls = 0;
+  const stopCounting = run.onRequest(() => calls++);
   const before = cpuMs(run.pid);
   const ms = await timed(() => sleep(IDLE_MS[run.contender.name]));
-  appliance.handle = handle;
+  stopCounting();
   prober.pace();
-  return { percent: (100 * (cpuMs(run.pid) - before)) / ms, calls: (calls.length * 60_000) / ms };
+  return { percent: (100 * (cpuMs(run.pid) - before)) / ms, calls: (calls * 60_000) / ms };
 }
 
 async function burst(run) {

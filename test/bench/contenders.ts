@@ -53,10 +53,10 @@ export function cis(binary, extraArgs) {
     name: 'CIS',
     user: 'peer',
     kind: 'Endpoints',
-    start(cluster, bigip) {
+    start(cluster, bigip, { args: overrides }) {
       writeFileSync(join(cluster.folder, 'bigipconfigdriver.py'), DRIVER, { mode: 0o755 });
       const env = { ...ENV, PATH: cluster.folder + delimiter + ENV.PATH, TMPDIR: cluster.folder };
-      const args = [...extraArgs, ...connection(cluster, 'peer', bigip), ...CIS_FLAGS, schemas, LISTEN];
+      const args = [...extraArgs, ...connection(cluster, 'peer', bigip), ...CIS_FLAGS, schemas, LISTEN, ...overrides];
       return startChild(resolve(binary), args, { env });
     },
   };

@@ -15,7 +15,8 @@ const BUILDERS = { EndpointSlice: build.endpointSlice, Endpoints: build.endpoint
 
 export const tenantName = (index) => `t${index}`;
 /** CIS posts `shareNodes: null` for a template that omits it, which AS3 refuses. */
-export const tenantTemplate = (name) => build.tenant(name, { pools: POOLS_PER_TENANT, slot: { shareNodes: false } });
+export const tenantTemplate = (name, shareNodes = false) =>
+  build.tenant(name, { pools: POOLS_PER_TENANT, slot: { shareNodes } });
 
 /** Pools are numbered across tenants. A pool's Service has its name, in the namespace named like its tenant. */
 export function poolAt(index) {
@@ -88,14 +89,15 @@ class Fleet {
     return build.podAddress(this.#nextAddress++);
   }
 
-  /** Replaces one pod of a pool. Returns the manifest to write, and a test for this change or a later one. */
+  /** Replaces one pod of a pool. Returns the manifest to write, and a test that the old pod is out and this or a later one in. */
   replacePod(kind, index) {
+    const [old] = this.addressesOf(kind, index);
     const change = { address: this.newAddress(), next: undefined };
     const previous = this.#replaced.get(`${kind} ${index}`);
     if (previous) previous.next = change;
     this.#replaced.set(`${kind} ${index}`, change);
-    const isIn = (addresses, from = change) =>
-      addresses.includes(from.address) || (from.next && isIn(addresses, from.next));
+    const hasNew = (addresses, from) => addresses.includes(from.address) || (from.next && hasNew(addresses, from.next));
+    const isIn = (addresses) => !addresses.includes(old) && hasNew(addresses, change);
     return { manifest: this.endpointsOf(kind, index), isIn };
   }
 

@@ -5,13 +5,12 @@ import { median, percentile, sample, scattered } from './sampling.ts';
 const WARM_UP = { count: 10, withinMs: 3000 };
 const SAMPLES = { count: 100, withinMs: 12_000 };
 
-/** Notes when the benchmark's own watch last saw an event. */
-async function watchBeside({ fleet, contender: { kind } }) {
-  // A change gives a version to watch from, with no need for a list.
-  const { resourceVersion } = (await fleet.put(fleet.replacePod(kind, 0).manifest)).metadata;
+/** Notes when the benchmark's own watch last saw an event. It writes `manifest` for a version to watch from. */
+export async function watchBeside(fleet, manifest) {
+  const { resourceVersion } = (await fleet.put(manifest)).metadata;
   const stop = new AbortController();
   const watch = { seenAt: 0, stop: () => stop.abort() };
-  const events = fleet.cluster.api.watch(kind, { resourceVersion, signal: stop.signal });
+  const events = fleet.cluster.api.watch(manifest.kind, { resourceVersion, signal: stop.signal });
   watch.ended = (async () => {
     while (!(await events.next()).done) watch.seenAt = performance.now();
   })().catch(() => (watch.seenAt = NaN));
@@ -20,7 +19,7 @@ async function watchBeside({ fleet, contender: { kind } }) {
 
 export async function measureLatency(run) {
   const { pools, cluster } = run.fleet;
-  const watch = await watchBeside(run);
+  const watch = await watchBeside(run.fleet, run.fleet.replacePod(run.contender.kind, 0).manifest);
   try {
     await sample(WARM_UP, (number) => run.changePod(scattered(number, pools)));
     const since = cluster.audit.mark();

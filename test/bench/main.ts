@@ -16,10 +16,11 @@ import { NODES } from './shapes/nodes.ts';
 import { NOISE } from './shapes/noise.ts';
 import { RELIST } from './shapes/relist.ts';
 import { SOAK } from './soak.ts';
+import { UPDATES } from './updates/scenarios.ts';
 
 const SHAPES = [NOISE, CHURN, CONFIGMAP, COMMANDS, RELIST, ENDPOINTS, HUBMODE, NODES, GATE];
-const ALL = [...COMPARISONS, ...SHAPES, SOAK];
-const GROUPS = { targets: COMPARISONS, shapes: SHAPES };
+const ALL = [...COMPARISONS, ...UPDATES, ...SHAPES, SOAK];
+const GROUPS = { targets: COMPARISONS, updates: UPDATES, shapes: SHAPES };
 
 function positive(text) {
   if (!(Number(text) > 0 && Number(text) < Infinity)) throw new InvalidArgumentError('Not a positive number.');
@@ -28,7 +29,10 @@ function positive(text) {
 
 const append = (text, list) => [...list, text];
 const command = new Command('npm run bench --')
-  .argument('[scenarios...]', 'names from --list, or the groups targets and shapes (default: all but the soak)')
+  .argument(
+    '[scenarios...]',
+    'names from --list, or the groups targets, updates and shapes (default: all but the soak)',
+  )
   .option('--list', 'name the scenarios and their sizes')
   .option('--size <number>', 'run only this size (repeatable)', (text, list) => [...list, positive(text)], [])
   .option('--peer <binary>', 'also run CIS, whose schemas folder lies beside it')
@@ -59,7 +63,12 @@ async function benchmark() {
     results: new Results(),
   };
   const among = (scenarios) => scenarios.filter((scenario) => chosen.includes(scenario));
-  await runScenarios(bench, { comparisons: among(COMPARISONS), shapes: among(SHAPES), soak: among([SOAK])[0] });
+  await runScenarios(bench, {
+    comparisons: among(COMPARISONS),
+    updates: among(UPDATES),
+    shapes: among(SHAPES),
+    soak: among([SOAK])[0],
+  });
   console.log(bench.results.report(options));
   process.exitCode = bench.results.failures.length > 0 ? 1 : 0;
 }

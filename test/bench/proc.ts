@@ -1,5 +1,6 @@
 // Reads a process's memory, CPU time and sockets from Linux's /proc.
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { cpus } from 'node:os';
 
 /** USER_HZ, which is 100 wherever Node runs. */
 const TICK_MS = 10;
@@ -14,6 +15,13 @@ export const residentMiB = (pid) => statusMiB(pid, 'VmRSS');
 export function cpuMs(pid) {
   const fields = read(pid, 'stat').split(') ').at(-1).split(' ');
   return (Number(fields[11]) + Number(fields[12])) * TICK_MS;
+}
+
+/** The result gives the share of the machine's processor time that has been in use since this call. */
+export function watchProcessors() {
+  const idleMs = () => cpus().reduce((sum, { times }) => sum + times.idle, 0);
+  const [idleBefore, startedAt] = [idleMs(), performance.now()];
+  return () => 1 - (idleMs() - idleBefore) / cpus().length / (performance.now() - startedAt);
 }
 
 /** The inodes of its open sockets. */

@@ -4,6 +4,7 @@ import { availableParallelism, cpus, loadavg, machine, totalmem } from 'node:os'
 import { program } from '../support/programs.ts';
 import { figure, table, verdict } from './markdown.ts';
 import { latencyTable, targetTable } from './targets.ts';
+import { callTable, updateTable } from './updates/tables.ts';
 
 const PROBE_LIMIT_MS = 1000;
 
@@ -12,6 +13,10 @@ const versionOf = (command) => execFileSync(command, ['--version'], { encoding: 
 export class Results {
   /** By scenario, size and program, as in `latency 200 CIS`. */
   comparisons = new Map();
+  /** By scenario, `restBusy` and entrant, as in `replace script direct`. */
+  updates = new Map();
+  /** `[scenario, share]`. Entrants that run side by side slow each other down on a busy machine. */
+  processorUse = [];
   /** By shape and then size: a list of `[measure, value, unit]`. */
   shapes = new Map();
   traffic = [];
@@ -34,11 +39,15 @@ export class Results {
   report(options) {
     const traffic = this.traffic.map(([label, ...counts]) => [label, ...counts.map((count) => figure(count))]);
     const probes = [...this.probes].map(([name, ms]) => [name, figure(ms, 'ms'), verdict(ms <= PROBE_LIMIT_MS)]);
+    const processorUse = this.processorUse.map(([name, share]) => [name, figure(100 * share, '%')]);
     const warnings = [...this.#warnings].map(([reason, { count, example }]) => [reason, count, example]);
     return [
       this.#setting(options),
       targetTable(this),
       latencyTable(this),
+      updateTable(this),
+      callTable(this),
+      table('Processors in use during those scenarios', ['Scenario', 'Share'], processorUse),
       table('Growth', ['Shape', 'Measure', 'Smaller', 'Larger', 'Growth', 'Target', 'Result'], this.#growthRows()),
       table('Filtering', ['Work', 'Events', 'Filtered out', 'Tenants rendered', 'Tenants posted', 'Posts'], traffic),
       this.soak,

@@ -98,7 +98,21 @@ class Run {
     for (const waiters of this.#waiters.values()) for (const waiter of waiters) waiter.fail(error);
   }
 
-  /** Resolves to the moment at which the addresses in a pool of the live appliance pass `test`. */
+  /** Tells `listener` of each request to the appliance as it arrives, with its reply to come. Returns the way to stop. */
+  onRequest(listener) {
+    const { appliance } = this;
+    const handle = appliance.handle.bind(appliance);
+    appliance.handle = (request) => {
+      // The simulator works on a request before it first yields, which for a large one takes a while.
+      const arrivedAt = performance.now();
+      const reply = handle(request);
+      listener({ ...request, arrivedAt, reply });
+      return reply;
+    };
+    return () => (appliance.handle = handle);
+  }
+
+  /** Resolves to the moment at which the addresses in a pool of the live appliance, less those offline, pass `test`. */
   held({ tenant, path }, test) {
     if (!this.#waiters.has(tenant)) this.#waiters.set(tenant, new Set());
     const waiters = this.#waiters.get(tenant);
@@ -109,7 +123,8 @@ class Run {
         waiters.delete(waiter);
         settle(outcome);
       };
-      const addresses = () => this.appliance.members(path).map(({ address }) => address);
+      const addresses = () =>
+        this.appliance.members(path).flatMap(({ address, adminState }) => (adminState === 'offline' ? [] : address));
       const waiter = {
         check: (now = performance.now()) => test(addresses()) && end(resolve, now),
         fail: (error) => end(reject, error),

@@ -2,6 +2,8 @@
 import { startFleet } from './fleet.ts';
 import { withRun } from './run.ts';
 import { timed } from './sampling.ts';
+import { measureUpdates } from './updates/field.ts';
+import { ROUNDS } from './updates/scenarios.ts';
 
 /** Beyond this CIS would take most of an hour. */
 const PEER_MAX_POOLS = 2000;
@@ -51,8 +53,23 @@ function measureShape(bench, { shape, size }, inFleet) {
   });
 }
 
+/** The scenarios of a round overlap, each in a cluster of its own. None is measured while another is being set up. */
+async function runRound(bench, scenarios) {
+  const arrivals = [];
+  const allReady = Promise.all(scenarios.map(() => new Promise((resolve) => arrivals.push(resolve))));
+  const runs = scenarios.map(async (scenario, at) => {
+    const ready = () => (arrivals[at](), allReady);
+    await step(bench, scenario.name, `${scenario.sizes[0]} ${scenario.unit ?? 'pools'}`, () =>
+      inNewCluster((fleet) => measureUpdates(bench, fleet, scenario, ready)),
+    );
+    // One that has failed must not hold up the others.
+    arrivals[at]();
+  });
+  await Promise.all(runs);
+}
+
 /** A shape with `pools` runs in the shared cluster when that has grown to `pools(size)`; any other in an empty one. */
-export async function runScenarios(bench, { comparisons, shapes, soak }) {
+export async function runScenarios(bench, { comparisons, updates, shapes, soak }) {
   const wanted = (size) => bench.options.sizes.length === 0 || bench.options.sizes.includes(size);
   const jobs = shapes.flatMap((shape) =>
     shape.sizes.filter(wanted).map((size) => ({ shape, size, pools: shape.pools?.(size) })),
@@ -72,6 +89,8 @@ export async function runScenarios(bench, { comparisons, shapes, soak }) {
   };
 
   if (sizes.length > 0) await inNewCluster(shared);
+  const isDue = (scenario) => updates.includes(scenario) && wanted(scenario.sizes[0]);
+  for (const round of ROUNDS) await runRound(bench, round.filter(isDue));
   for (const job of jobs) if (!job.pools) await measureShape(bench, job, inNewCluster);
   if (soak)
     await step(bench, soak.name, `${bench.options.minutes} minutes`, () =>

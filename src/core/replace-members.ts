@@ -1,5 +1,6 @@
 // Puts members into a tenant and takes them out, without going through the thousands that stay as they are.
 import { isDeepStrictEqual } from 'node:util';
+import { canonical } from './digest.ts';
 import { isObject, listOf, type Json, type JsonObject } from './json.ts';
 import { membersAmong, type Member } from './members.ts';
 import { poolsOf, withPools } from './template/template.ts';
@@ -44,14 +45,15 @@ function without(entry: JsonObject, items: Set<Json | undefined>): JsonObject[] 
 
 /** Members join an entry that has their settings. Its addresses stay sorted, which keeps comparisons quick. */
 function withMembers(entries: JsonObject[], members: Member[]): JsonObject[] {
-  const byEntry = new Map<JsonObject, Json[]>();
+  const bySettings = new Map<string, { settings: JsonObject; items: Json[] }>();
   for (const { entry, item } of members) {
-    if (!byEntry.has(entry)) byEntry.set(entry, []);
-    if (item !== undefined) byEntry.get(entry)?.push(item);
+    const settings = settingsOf(entry);
+    const group = bySettings.get(canonical(settings)) ?? { settings, items: [] };
+    bySettings.set(canonical(settings), group);
+    if (item !== undefined) group.items.push(item);
   }
   const result = [...entries];
-  for (const [entry, items] of byEntry) {
-    const settings = settingsOf(entry);
+  for (const { settings, items } of bySettings.values()) {
     const at = result.findIndex((each) => isDeepStrictEqual(settingsOf(each), settings));
     const joined = { ...(result[at] ?? settings) };
     const [servers, addresses] = [items.filter(isObject), items.filter((item) => !isObject(item))];

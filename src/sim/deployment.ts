@@ -4,7 +4,16 @@ import { compileTenant, type Borrowed } from './compile.ts';
 import type { FaultSpec } from './faults.ts';
 import { busyRefusal, type Machine } from './machine.ts';
 import { appendCapped, spend } from './options.ts';
-import { differs, outsideShared, overlay, unknownObjects, withAdditions, withEditHazard } from './partition.ts';
+import {
+  differs,
+  outsideShared,
+  overlay,
+  unknownObjects,
+  withAdditions,
+  withEditHazard,
+  withLostDescriptions,
+  descriptionRefusal,
+} from './partition.ts';
 import { hashTenant } from './stored-copy.ts';
 import { validate, validatorCrash } from './validate.ts';
 import { asObject, declareFilter, Nameless, parseJson, Refusal, type Call, type Json } from './wire.ts';
@@ -186,10 +195,12 @@ export class Deployment {
     const live = device.get(name);
     const declared = compileTenant(name, tenant, this.#borrowed.get(name));
     const wanted = overlay(name === 'Common' ? outsideShared(live) : unknownObjects(live), declared);
-    const reached = addOnly ? withAdditions(live, withEditHazard(live, wanted)) : withEditHazard(live, wanted);
+    const edited = withLostDescriptions(live, withEditHazard(live, wanted));
+    const reached = addOnly ? withAdditions(live, edited) : edited;
     if (!write.dryRun) {
       const fault = faults.take(['tenant-failed'], [name]);
-      const response = fault ? (fault.message ?? 'transaction failed') : device.refusal(name, reached);
+      const refusal = (addOnly ? undefined : descriptionRefusal(live, wanted)) ?? device.refusal(name, reached);
+      const response = fault ? (fault.message ?? 'transaction failed') : refusal;
       if (response !== undefined) return failed(response);
     }
     const changed = differs(live, wanted) || faults.take(['tenant-rewritten'], [name]) !== undefined;

@@ -113,10 +113,19 @@ export function settingsOf(entry: Json, folder: string): Omit<Member, keyof Node
   };
 }
 
-/** Whether AS3 would delete the member and rewrite its pool. A description comes and goes without that. */
+/** Whether AS3 would delete the member, and make it again. */
+export function isRemade(before: Member, after: Member): boolean {
+  return SETTINGS.some((key) => before[key] !== after[key]);
+}
+
+/** Whether AS3 would take the member's description off, as it also does in place of changing it. */
+export function losesDescription(before: Member, after: Member): boolean {
+  return before.description !== undefined && before.description !== after.description;
+}
+
+/** Whether AS3 would rewrite the member's pool. A description comes and goes without that. */
 export function isEdit(before: Member, after: Member): boolean {
-  const redescribed = before.description && after.description && before.description !== after.description;
-  return Boolean(redescribed) || SETTINGS.some((key) => before[key] !== after[key]);
+  return isRemade(before, after) || (losesDescription(before, after) && after.description !== undefined);
 }
 
 export function sameMember(a: Member, b: Member | undefined): boolean {

@@ -1,6 +1,16 @@
 // A partition on the device, and how it moves from one state to the next.
 
-import { byName, isEdit, MEMBER_DEFAULTS, memberName, sameMember, sortMembers, splitMember } from './member.ts';
+import {
+  byName,
+  isEdit,
+  isRemade,
+  losesDescription,
+  MEMBER_DEFAULTS,
+  memberName,
+  sameMember,
+  sortMembers,
+  splitMember,
+} from './member.ts';
 import type { Member, Node } from './member.ts';
 
 export interface VirtualAddress {
@@ -124,6 +134,39 @@ export function withEditHazard(live: Partition | undefined, wanted: Partition | 
   if (!anyEdit) return wanted;
   const used = new Set([...pools.values()].flat().map(({ node }) => node));
   return { objects: wanted.objects, pools, idleNodes: dropped.filter(({ node }) => !used.has(node)) };
+}
+
+/** Each member with a description that a partition keeps, as it is and as it is wanted. */
+function describedSurvivors(
+  live: Partition | undefined,
+  wanted: Partition | undefined,
+): { pool: string; was: Member; is: Member }[] {
+  return [...(wanted?.pools ?? [])].flatMap(([pool, members]) => {
+    const described = byName((live?.pools.get(pool) ?? []).filter(({ description }) => description !== undefined));
+    return (described.size > 0 ? members : []).flatMap((is) => {
+      const was = described.get(memberName(is));
+      return was ? [{ pool, was, is }] : [];
+    });
+  });
+}
+
+/** AS3 takes a description off a member that it has just deleted for another edit. This is what the device says to that. */
+export function descriptionRefusal(live: Partition | undefined, wanted: Partition | undefined): string | undefined {
+  const hit = describedSurvivors(live, wanted).find(({ was, is }) => losesDescription(was, is) && isRemade(was, is));
+  return hit && `01020036:3: The requested Pool Member (${hit.pool} ${hit.is.node} ${hit.is.port}) was not found.`;
+}
+
+/** A description that should be changed is only removed. */
+export function withLostDescriptions(
+  live: Partition | undefined,
+  wanted: Partition | undefined,
+): Partition | undefined {
+  const lost = new Set(
+    describedSurvivors(live, wanted).flatMap(({ was, is }) => (losesDescription(was, is) ? [is] : [])),
+  );
+  if (!wanted || lost.size === 0) return wanted;
+  const strip = (member: Member): Member => (lost.has(member) ? { ...member, description: undefined } : member);
+  return { ...wanted, pools: new Map([...wanted.pools].map(([pool, members]) => [pool, members.map(strip)])) };
 }
 
 /** A partition made outside AS3. Members are `address`, `address:port` or, for IPv6, `address.port`. */

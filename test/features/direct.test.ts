@@ -33,9 +33,9 @@ async function metricsOf(agent) {
     on: await metric(agent, 'direct_updates_on'),
     applied: await metric(agent, 'direct_updates_total', { outcome: 'applied' }),
     failed: await metric(agent, 'direct_updates_total', { outcome: 'failed' }),
-    calls: (await metric(agent, 'direct_calls_total')) ?? 0,
+    calls: await metric(agent, 'direct_calls_total'),
     behind: await metric(agent, 'tenants_awaiting_catch_up'),
-    catchUps: (await metric(agent, 'catch_up_posts_total')) ?? 0,
+    catchUps: await metric(agent, 'catch_up_posts_total'),
   };
 }
 

@@ -238,6 +238,31 @@ describe('a device that', () => {
     },
   );
 
+  it.each([{}, { remark: 'the web pods' }])(
+    'refuses direct writes has its marked members changed by post, in a slot with %j',
+    async (slot) => {
+      const scene = await startDirect({ objects: [own('shop', { slot })] });
+      const drained = (serving) => ({ address: FIRST, terminating: true, serving });
+      scene.put(shop(drained(true), SECOND));
+      await wait(1000);
+      inject(scene, 'ltm-denied', Infinity);
+      for (const [endpoint, adminState, description] of [
+        [drained(false), 'offline', 'hubsync: offline'],
+        [FIRST, 'enable', slot.remark],
+        [drained(true), 'disable', 'hubsync: disabled'],
+      ]) {
+        scene.put(shop(endpoint, SECOND));
+        await wait(30_000);
+        const [member] = scene.appliance.members('/shop/app/pool0');
+        expect([member.adminState, member.description]).toEqual([adminState, description]);
+      }
+      expect([scene.results().filter((each) => each.includes('failed')), scene.reasons()]).toEqual([
+        [],
+        ['DirectUpdatesOff'],
+      ]);
+    },
+  );
+
   it("hangs on one tenant's write holds up another for three seconds", async () => {
     const scene = await startDirect();
     inject(scene, 'hang-before', 1);

@@ -257,6 +257,25 @@ describe.skipIf(as3Missing || programsMissing)('direct updates beside real AS3',
     expect(events()).toEqual(['added /switch/10.9.0.3:8080', 'removed /switch/10.9.0.1:8080']);
   });
 
+  it('changes the state of marked members by post, once the mode is off', async () => {
+    const pods = ['10.11.0.1', '10.11.0.2', '10.11.0.3'];
+    await createTeam('marked', pods, tenant('marked', { slot: { remark: 'the web pods' } }));
+    const first = await start(...DIRECT, DRAIN);
+    await setPods('marked', pods[0], draining(pods[1]), draining(pods[2]));
+    await first.holds('marked', [nameOf(pods[0]), `${nameOf(pods[1])} disabled`, `${nameOf(pods[2])} disabled`]);
+    await first.stop();
+    await setPods('marked', pods[0], pods[1], draining(pods[2], false));
+    const { results } = record();
+
+    const agent = await start(DRAIN);
+    const descriptions = () =>
+      Object.values(rig.bigip.device.members(poolOf('marked'))).map((each) => each.description);
+    await agent.until(() => descriptions().every((each) => each?.includes('the web pods')));
+    expect(live('marked')).toEqual([nameOf(pods[0]), nameOf(pods[1]), `${nameOf(pods[2])} offline`]);
+    expect(new Set(results)).toEqual(new Set(['marked success']));
+    await expectUntroubled(agent);
+  });
+
   it('makes no member again when the mode is switched on or off during a drain', async () => {
     await createTeam('midway', ['10.10.0.1', draining('10.10.0.2')]);
     await (await start(DRAIN)).stop();

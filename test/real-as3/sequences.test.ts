@@ -5,7 +5,7 @@ import { call } from '../unit/sim/support.ts';
 import { startRealAs3 } from './bigip.ts';
 import { as3Missing } from './checkout.ts';
 import { COMMON } from './sequences/common.ts';
-import { DESCRIPTIONS, DESCRIPTIONS_ON_REAL_AS3 } from './sequences/descriptions.ts';
+import { DESCRIPTIONS } from './sequences/descriptions.ts';
 import { DEVICE } from './sequences/device.ts';
 import { MEMBERS } from './sequences/members.ts';
 import { NODES } from './sequences/nodes.ts';
@@ -31,7 +31,7 @@ describe.skipIf(as3Missing)('real AS3', () => {
   });
   afterAll(() => bigip?.stop());
 
-  test.each([...SEQUENCES, ...Object.entries(DESCRIPTIONS_ON_REAL_AS3)])('%s', async (_name, steps) => {
+  test.each(SEQUENCES)('%s', async (_name, steps) => {
     bigip.wipe();
     await play(steps, bigip.call, bigip.device.byHand);
   });

@@ -5,7 +5,7 @@ import { childrenOfClass, isObject, listOf, type JsonObject } from '../json.ts';
 import { memberName, membersOf, nodesOf, type Member } from '../members.ts';
 import { markerOf, type Stored } from '../plan/marker.ts';
 import { isSlot, poolsOf, withPools } from '../template/template.ts';
-import { AS3_WORDS, canonicalNode, type AdminState, type LiveMember } from './reading.ts';
+import { AS3_WORDS, canonicalNode, descriptionOf, type AdminState, type LiveMember } from './reading.ts';
 
 /** A member that the device lacks, or has in another admin state than the stored copy. */
 export interface Deviation {
@@ -20,6 +20,8 @@ export interface Deviation {
 export interface Findings {
   /** By `placeOf`. */
   deviations: Record<string, Deviation>;
+  /** By `placeOf`, the descriptions that are not as stored. '' is none. */
+  descriptions: Record<string, string>;
   /** What a post should repair, in words. */
   drift: string[];
   /** What was done by hand and is respected, in words. */
@@ -48,8 +50,21 @@ export function adminOf({ entry }: Pick<Member, 'entry'>): AdminState {
   return RESTRICTION.find((state) => AS3_WORDS[state] === entry.adminState) ?? 'enabled';
 }
 
+/** AS3 takes either word for a member's description. */
+export function remarkOf({ entry }: Pick<Member, 'entry'>): string | undefined {
+  return descriptionOf(entry.description ?? entry.remark);
+}
+
 export function comparePools(stored: Stored, live: Map<string, LiveMember[]>): Findings {
-  const findings: Findings = { deviations: {}, drift: [], handChanges: [], down: [], counts: {}, gone: false };
+  const findings: Findings = {
+    deviations: {},
+    descriptions: {},
+    drift: [],
+    handChanges: [],
+    down: [],
+    counts: {},
+    gone: false,
+  };
   const pools = poolsOf(stored.body);
   for (const [pool, entries] of pools) {
     const members = live.get(pool);
@@ -67,13 +82,15 @@ function compareMembers(
   pool: string,
   entries: JsonObject[],
   { stored, members }: { stored: Stored; members: LiveMember[] | undefined },
-  { deviations, drift, handChanges }: Findings,
+  { deviations, descriptions, drift, handChanges }: Findings,
 ): void {
   const marker = markerOf(stored);
   const unmatched = new Map((members ?? []).flatMap((each) => (each.node ? [[placeOf(pool, each), each]] : [])));
   const declared = [...membersOf(pool, entries, stored.body).values()].filter(({ node }) => node !== undefined);
   for (const [place, member] of new Map(declared.map((each) => [placeOf(pool, each), each]))) {
-    const deviation = deviationOf(member, unmatched.get(place));
+    const found = unmatched.get(place);
+    const deviation = deviationOf(member, found);
+    if (found && found.description !== remarkOf(member)) descriptions[place] = found.description ?? '';
     unmatched.delete(place);
     if (!deviation) continue;
     deviations[place] = deviation;

@@ -9,6 +9,7 @@ import type { Member } from '../members.ts';
 import type { Rendered } from '../resolve/render.ts';
 import { poolsOf, wantsSave, withPools, type Template } from '../template/template.ts';
 import { conflicts, stateWithout } from './conflicts.ts';
+import { withSafeDescriptions } from './descriptions.ts';
 import { markerOf, type Marker } from './marker.ts';
 import { hasSameFacts, nextMarker, ownMarker } from './next-marker.ts';
 import type { Action, Freshness, Plan, PlanInput, State } from './plan.ts';
@@ -57,7 +58,9 @@ export function planUpdate(input: PlanInput, filled: Rendered & { freshness: Fre
   const mayWrite = isDirect && !changesTemplate && isSettled(input);
   const writes = mayWrite ? planWrites(input, rendered, wanted.whole, byHand) : undefined;
   // While direct updates do all the work, a post has only the members that the device has already.
-  const step = writes?.result ? standstill(applied, wanted) : wanted;
+  const step = writes?.result
+    ? standstill(applied, wanted)
+    : withSafeDescriptions(wanted, applied.body, input.live.findings);
   const marker = nextMarker(input, rendered, step, byHand);
   const post = planPost(input, { rendered, step, marker, changesTemplate }, plan);
   return writes ? withWrites(post, writes) : { ...post, direct: post.action && readFirst(input) };

@@ -135,7 +135,7 @@ export class DirectTurns {
     // If the stored copy has been read anew meanwhile, so must the device be.
     if (observed.get(tenant) !== stored) observed.doubt(tenant);
     else observed.amend(tenant, whole ?? replaceMembers(stored.body, removed, written));
-    live.membersChanged(tenant);
+    live.membersChanged(tenant, [...removed, ...written]);
     liveReader.written(tenant);
     if (wantsSave(states.get(tenant).accepted)) saver.changed(false);
     onWritten();

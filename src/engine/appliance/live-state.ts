@@ -1,7 +1,8 @@
 // What the device has shown of each tenant, apart from what AS3's stored copy says.
 import { isDeepStrictEqual } from 'node:util';
-import { compareNodes, comparePools, compareVirtuals, type Findings } from '../../core/live/findings.ts';
+import { compareNodes, comparePools, compareVirtuals, placeOf, type Findings } from '../../core/live/findings.ts';
 import type { LiveMember } from '../../core/live/reading.ts';
+import type { Member } from '../../core/members.ts';
 import { markerOf, type Stored } from '../../core/plan/marker.ts';
 
 /** A device that is restarting may call anything missing, so a second reading counts only this much later. */
@@ -52,9 +53,9 @@ export class LiveState {
   }
 
   /** What plans take from the last reading of the tenant's members. */
-  deviations(tenant: string): Pick<Findings, 'deviations' | 'gone'> {
-    const { deviations = {}, gone = false } = this.findings(tenant) ?? {};
-    return { deviations, gone };
+  deviations(tenant: string): Pick<Findings, 'deviations' | 'descriptions' | 'gone'> {
+    const { deviations = {}, descriptions = {}, gone = false } = this.findings(tenant) ?? {};
+    return { deviations, descriptions, gone };
   }
 
   sawPools(tenant: string, stored: Stored, pools: Map<string, LiveMember[]>): void {
@@ -95,9 +96,13 @@ export class LiveState {
     if (sight) this.#sights.set(tenant, { ...unseen(), virtuals: sight.virtuals, down: sight.down });
   }
 
-  /** Direct updates touch no member that deviates, so of what was found, only the counts no longer hold. */
-  membersChanged(tenant: string): void {
-    this.#update(tenant, ({ findings }) => ({ findings: findings && { ...findings, counts: {} } }));
+  /** Direct updates touch no member whose state deviates, so what was found of those still holds. */
+  membersChanged(tenant: string, members: Member[]): void {
+    const places = new Set(members.map((member) => placeOf(member.pool, member)));
+    this.#update(tenant, ({ findings }) => {
+      const untouched = Object.entries(findings?.descriptions ?? {}).filter(([place]) => !places.has(place));
+      return { findings: findings && { ...findings, counts: {}, descriptions: Object.fromEntries(untouched) } };
+    });
   }
 
   forget(tenant: string): void {

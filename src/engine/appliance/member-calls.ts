@@ -1,8 +1,8 @@
 // The iControl REST calls of one tenant's turn of direct updates.
 import { COPIED, type MemberWrite } from '../../core/direct/writes.ts';
 import type { JsonObject } from '../../core/json.ts';
-import { adminOf } from '../../core/live/findings.ts';
-import { descriptionOf, nodePath, type LiveMember } from '../../core/live/reading.ts';
+import { adminOf, remarkOf } from '../../core/live/findings.ts';
+import { nodePath, type LiveMember } from '../../core/live/reading.ts';
 import { memberName, membersAmong, type Member } from '../../core/members.ts';
 import { poolsOf } from '../../core/template/template.ts';
 import type { LoadBalancer, MemberRef, MemberSettings, PostOptions, WriteOutcome } from '../ports.ts';
@@ -118,10 +118,6 @@ export class MemberCalls {
       this.done.filter((write) => write.kind === kind && write.member.node === node).length;
     return users.length + made('add') - made('remove') > 0;
   }
-}
-
-function remarkOf({ entry }: Member): string | undefined {
-  return descriptionOf(entry.description ?? entry.remark);
 }
 
 function settingsOf(member: Member): MemberSettings {

@@ -85,6 +85,7 @@ export class Backends {
     for (const name of pool === 'web' ? [pool, EDGE] : [pool]) {
       const state = this.#services.get(`${tenant} ${name}`);
       if (!state || state.gap) continue;
+      for (const each of this.#podsIn(tenant, name)) each.listedAt = Math.min(each.listedAt, performance.now());
       const endpoints = this.#podsIn(tenant, name === EDGE ? 'web' : name).map((each) => ({
         address: each.address,
         pod: each.name,

@@ -103,11 +103,14 @@ async function expectTemplatesDeployed(run) {
 async function expectCaughtUp(run, tenants) {
   const { world, devices } = run;
   if (tenants.length === 0) return;
+  const placedAt = performance.now();
   world.place(LAST_POD, { tenant: tenants[0], pool: 'web', state: 'ready' });
   await run.advance(10_000);
   for (const device of devices) {
     expectMembers(run, device, tenants[0]);
-    const isDirect = device.storedState(tenants[0], 'web', LAST_POD) === undefined;
+    const isDirect = device.appliance.requests.some(
+      ({ method, url, startedAt }) => startedAt >= placedAt && method === 'POST' && url.endsWith('/members'),
+    );
     expect(isDirect, `a direct update on ${device.name}`).toBe(run.updates === 'direct');
   }
   await run.advance(CATCH_UP_MS);

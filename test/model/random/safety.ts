@@ -125,7 +125,7 @@ export class Safety {
     const plannedAt = this.#device.isDirectlyWritten(tenant)
       ? performance.now() - TURN_MS - 3 * this.#device.callMs
       : this.#write.beganAt;
-    const isLive = (pod) => serves(pod) && pod.since < plannedAt - LAG_MS;
+    const isLive = (pod) => serves(pod) && pod.listedAt < plannedAt - LAG_MS;
     const isLost = ({ address }) => gone.includes(address) && !this.#hands.stateOf(path, address);
     return this.#world.podsIn(tenant, pool).filter((pod) => isLost(pod) && isLive(pod));
   }

@@ -23,7 +23,7 @@ export const frontOf = (tenant, version) => ({
   pool: 'web',
 });
 
-/** `version` is also the ratio of one pool's members, so a new one edits members. `uses` names a pool of Common. */
+/** `version` is also the ratio of one pool's members, so a new one edits members, and it describes the other's. `uses` names a pool of Common. */
 function tenantBody(tenant, { version, flaw, uses }) {
   const slot = { servicePort: 80, serverAddresses: [] };
   const front = frontOf(tenant, version);
@@ -32,7 +32,7 @@ function tenantBody(tenant, { version, flaw, uses }) {
     front: flaw === 'rejected' ? { ...front, profileTCP: { bigip: MISSING } } : front,
     sorry: uses && { ...front, virtualPort: 9000, pool: { use: `/Common/Shared/${uses}` } },
     web: { class: 'Pool', members: flaw === 'shape' ? slot : [{ ...slot, ratio: version + 1 }] },
-    api: { class: 'Pool', members: [slot] },
+    api: { class: 'Pool', members: [{ ...slot, ...(version > 0 && { remark: `version ${version}` }) }] },
     [EDGE]: ON_NODES.includes(tenant) ? { class: 'Pool', members: [slot] } : undefined,
   };
   return { class: 'Tenant', app };
@@ -41,7 +41,7 @@ function tenantBody(tenant, { version, flaw, uses }) {
 export class World {
   /** Name to `{ tenants, version, flaw, uses }`. A flaw other than syntax is in the first tenant. */
   configMaps = new Map();
-  /** Address to `{ address, tenant, pool, state, name, node, gate, since }`. The state is `ready`, `gated` or `terminating`. */
+  /** Address to `{ address, tenant, pool, state, name, node, gate, listedAt }`. The state is `ready`, `gated` or `terminating`. */
   pods = new Map();
   /** The name of Common's one pool, once Common has been declared. */
   sharedPool;
@@ -107,7 +107,7 @@ export class World {
   place(address, placement) {
     const before = this.pods.get(address);
     const [name, node] = [`pod-${++this.#podCount}`, this.backends.nodeFor(this.#podCount)];
-    const after = placement && { ...placement, address, name, node, since: performance.now() };
+    const after = placement && { ...placement, address, name, node, listedAt: Infinity };
     if (after) this.pods.set(address, after);
     else this.pods.delete(address);
     if (after) this.backends.writePod(after);

@@ -27,10 +27,6 @@ export const DESCRIPTIONS = {
     declare(DISABLED, '200 T: success', is('disabled')),
     declare(DISABLED, '200 T: no change'),
   ],
-};
-
-/** The simulator does not follow these. */
-export const DESCRIPTIONS_ON_REAL_AS3 = {
   'a post removes a description that it should change, and the next one sets it': [
     declare(OWN, '200 T: success', is()),
     declare({ remark: 'other' }, '200 T: success'),

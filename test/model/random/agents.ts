@@ -10,6 +10,8 @@ const NOTICE_MS = 2000;
 export class Agents {
   /** Called as a direct write is about to leave. */
   onDirectWrite;
+  /** Whether the first leader has been killed, or has lost the Lease. */
+  hasNewLeader = false;
   #settings;
   #violate;
   /** Each is `{ rig, listeners, silences }`. */
@@ -39,6 +41,7 @@ export class Agents {
   /** The leader loses the Lease and runs on. After `gapMs` the other agent has it, or the only one has it again. */
   handOver(gapMs) {
     const former = this.#leader;
+    this.hasNewLeader = true;
     this.#vacant = true;
     this.#leader = (former + 1) % this.#replicas.length;
     setTimeout(() => this.#notify(former), NOTICE_MS);
@@ -52,6 +55,7 @@ export class Agents {
 
   /** Kills the leader and starts it again. If there is another agent, that one takes over. */
   restart() {
+    this.hasNewLeader = true;
     this.#replicas[this.#leader].rig.crash();
     this.#replicas[this.#leader] = this.#start(this.#leader);
     if (this.#replicas.length > 1) this.handOver(0);
@@ -60,6 +64,7 @@ export class Agents {
   /** Kills every agent and starts it again, so that none remembers anything. `options` replace the last. */
   restartAll(options = this.#settings.options) {
     this.#settings = { ...this.#settings, options };
+    this.hasNewLeader = true;
     this.crash();
     this.#replicas = this.#replicas.map((_, index) => this.#start(index));
   }

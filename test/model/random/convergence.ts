@@ -84,7 +84,9 @@ async function expectTemplatesDeployed(run) {
     const { name, appliance } = device;
     const expected = [...FOREIGN, ...contents.keys(), ...shared.map(() => 'Common')];
     expect(appliance.tenants(), `tenants on ${name}`).toEqual(expected.sort());
-    expect(Object.keys(appliance.pools()).filter((path) => path.startsWith('/Common/'))).toEqual(shared);
+    // A rename that fails has already made the new pool, and only the agent that posted it knows that.
+    const inCommon = Object.keys(appliance.pools()).filter((path) => path.startsWith('/Common/'));
+    expect(inCommon).toEqual(world.renames > 1 && run.agents.hasNewLeader ? expect.arrayContaining(shared) : shared);
     for (const [tenant, content] of contents) {
       expectMembers(run, device, tenant);
       expectTemplate(device, tenant, content);

@@ -3,23 +3,29 @@ import { compareText } from '../../util/text.ts';
 import { NAME_PREFIX, type Change, type Entry } from './entries.ts';
 import type { WantedEntry } from './wanted.ts';
 
+/** Whether members of other owners' tenants lie in a network. */
+export type UseByOthers = 'used' | 'unused' | 'unknown';
+
 /** What is known of one id. */
 export interface Evidence {
   /** Usually one node's entry, or none. */
   wanted: WantedEntry[];
   found: Entry | undefined;
-  /** This process has seen the entry, under its present name, serve a node of the cluster. */
-  served: boolean;
+  /** The value with which this process last saw the entry, under its present name, serve a node of the cluster. */
+  servedWith: string | undefined;
   /** Its value is an address or the MAC of one of the cluster's nodes. */
   leadsHere: boolean;
   /** The description of this agent's routes. */
   description: string | undefined;
+  /** Whether a pod behind one of this agent's pools lies in the route's network. */
+  isNeeded: (route: WantedEntry) => boolean;
+  useByOthers: (network: string) => UseByOthers;
 }
 
 export type Standing =
   | { state: 'synced'; wanted: WantedEntry }
   | { state: 'pending'; wanted: WantedEntry; change: Change }
-  /** Someone else's route has the network. */
+  /** An entry that may be someone else's is in the way. */
   | { state: 'conflict'; wanted: WantedEntry; found: Entry }
   /** It is this cluster's, and no longer needed. */
   | { state: 'unwanted'; found: Entry }
@@ -34,7 +40,7 @@ export type Standing =
  * | ------ | ---------------------------------------------------------- | ---------- |
  * | yes    | The same value, under any name and description             | `synced`   |
  * | yes    | Nothing                                                    | `pending`  |
- * | yes    | Another value, in an entry that is ours                    | `pending`  |
+ * | yes    | Another value, in an entry that may be changed             | `pending`  |
  * | yes    | Another value                                              | `conflict` |
  * | no     | An entry that is ours                                      | `unwanted` |
  * | no     | An entry with CIS's kind of name and no other description  | `leftover` |
@@ -48,9 +54,7 @@ export function standingOf(evidence: Evidence): Standing | undefined {
       const entry = wanted.kind === 'route' ? { ...wanted, description } : wanted;
       return { state: 'pending', wanted, change: { verb: 'create', entry, node: wanted.node } };
     }
-    // A pod's address and a node's MAC are the cluster's own. A network may be one that two clusters both use.
-    const mayChange = found.kind === 'route' ? isOurs(found, evidence) : !isHandMade(found);
-    if (!mayChange) return { state: 'conflict', wanted, found };
+    if (!mayChange(found, wanted, evidence)) return { state: 'conflict', wanted, found };
     const entry = { ...found, value: wanted.value };
     return { state: 'pending', wanted, change: { verb: 'change', entry, from: found.value, node: wanted.node } };
   }
@@ -70,7 +74,21 @@ function mayBeOurs(found: Entry, { description }: Evidence): boolean {
 }
 
 function isOurs(found: Entry, evidence: Evidence): boolean {
-  return evidence.served ? !isHandMade(found) : evidence.leadsHere && mayBeOurs(found, evidence);
+  return evidence.servedWith !== undefined ? !isHandMade(found) : evidence.leadsHere && mayBeOurs(found, evidence);
+}
+
+/**
+ * An entry that leads to none of the nodes may be left from one that was replaced or got a new address. It may also be that
+ * of another cluster, which has the same pod network by mistake. Its name cannot tell these apart, so it is changed only
+ * if that cuts off no other owner's member.
+ */
+function mayChange(found: Entry, wanted: WantedEntry, evidence: Evidence): boolean {
+  const { servedWith, leadsHere, isNeeded, useByOthers } = evidence;
+  if (isHandMade(found)) return false;
+  if (found.kind === 'fdb' || servedWith === found.value || (leadsHere && isOurs(found, evidence))) return true;
+  if (found.kind === 'arp') return useByOthers(`${found.key}/32`) !== 'used';
+  if (servedWith !== undefined) return useByOthers(found.key) !== 'used';
+  return mayBeOurs(found, evidence) && isNeeded(wanted) && useByOthers(found.key) === 'unused';
 }
 
 /** Of two nodes with one network or MAC, the one that the device has keeps it. */

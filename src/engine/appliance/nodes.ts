@@ -104,6 +104,11 @@ export class Nodes {
     }
   }
 
+  /** Whether any tenant has this node, or is adding it. */
+  has(node: string): boolean {
+    return this.#privateHolders.has(node) || this.isShared(node) || this.#claims.has(node);
+  }
+
   isShared(node: string): boolean {
     return this.#sharedUsers.has(node);
   }

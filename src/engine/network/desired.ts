@@ -37,7 +37,7 @@ export class Desired {
     this.#listener = listener;
   }
 
-  /** How many routes and FDB records are wanted. */
+  /** How many routes and FDB records are wanted, apart from spare ones. */
   get nodeEntries(): number {
     return this.#nodeEntries;
   }
@@ -90,7 +90,8 @@ export class Desired {
   }
 
   #indexEntries(name: string, was: WantedEntry[], is: WantedEntry[]): void {
-    const count = (entries: WantedEntry[]): number => entries.filter(({ kind }) => kind !== 'arp').length;
+    const count = (entries: WantedEntry[]): number =>
+      entries.filter(({ kind, spare }) => kind !== 'arp' && !spare).length;
     this.#nodeEntries += count(is) - count(was);
     const next = new MultiMap<string, WantedEntry>();
     for (const entry of is) next.add(entryId(entry), entry);

@@ -30,7 +30,7 @@ export function obstacleOf({ standing, failure }: Item): string | undefined {
   if (standing.state !== 'conflict') return failure?.why;
   return isHandMade(standing.found)
     ? 'an entry that was made by hand leads elsewhere, and is left as it is; delete it unless that is meant'
-    : "a route that may be another cluster's has the network; delete it if its node is gone, or give the clusters " +
+    : "an entry that may be another cluster's is in the way; delete it if its node is gone, or give the clusters " +
         'different pod networks';
 }
 

@@ -1,7 +1,7 @@
 // What one device has, set against what it should have: the entries that are out of step, and the next to be written.
-import { bitsIn, networkOf } from '../../core/network/cidr.ts';
+import { bitsIn, contains, networkOf } from '../../core/network/cidr.ts';
 import { entryId, type Change, type Entry } from '../../core/network/entries.ts';
-import { standingOf, type Standing } from '../../core/network/standing.ts';
+import { standingOf, type Standing, type UseByOthers } from '../../core/network/standing.ts';
 import { MultiMap } from '../../util/multimap.ts';
 import { backoffMs } from '../../util/time.ts';
 import type { Desired } from './desired.ts';
@@ -16,16 +16,22 @@ export interface Item {
   failure?: { why: string; count: number; retryAt: number } | undefined;
 }
 
+export interface LedgerSources {
+  desired: Desired;
+  /** The description of this agent's routes. */
+  description: string | undefined;
+  useByOthers: (network: string) => UseByOthers;
+  onChange: (id: string) => void;
+}
+
 export class Ledger {
   /** By id, the entries that are out of step. */
   readonly items = new Map<string, Item>();
   /** By id, the entries that are in step. */
   readonly synced = new Map<string, Entry>();
-  /** By id, the node that each entry on the device was last seen to serve. */
-  readonly served = new Map<string, string>();
-  readonly #desired: Desired;
-  readonly #description: string | undefined;
-  readonly #onChange: (id: string) => void;
+  /** By id, the node that each entry on the device was last seen to serve, and its value then. */
+  readonly served = new Map<string, { node: string; value: string }>();
+  readonly #sources: LedgerSources;
   readonly #found = new Map<string, Entry>();
   readonly #names = new Set<string>();
   readonly #byValue = new MultiMap<string, string>();
@@ -34,10 +40,8 @@ export class Ledger {
   readonly #urgent = new Set<string>();
   #isRead = false;
 
-  constructor(desired: Desired, description: string | undefined, onChange: (id: string) => void) {
-    this.#desired = desired;
-    this.#description = description;
-    this.#onChange = onChange;
+  constructor(sources: LedgerSources) {
+    this.#sources = sources;
   }
 
   get isRead(): boolean {
@@ -47,7 +51,7 @@ export class Ledger {
   /** Takes in a reading of the device. */
   replace(entries: Entry[]): void {
     const read = new Map(entries.map((entry) => [entryId(entry), entry]));
-    const ids = new Set([...this.#desired.ids(), ...this.#found.keys(), ...read.keys()]);
+    const ids = new Set([...this.#sources.desired.ids(), ...this.#found.keys(), ...read.keys()]);
     this.#isRead = true;
     for (const id of ids) this.#store(id, read.get(id));
     this.#names.clear();
@@ -59,7 +63,7 @@ export class Ledger {
     this.#store(entryId(entry), verb === 'delete' ? undefined : entry);
     this.#names[verb === 'delete' ? 'delete' : 'add'](entry.name);
     // It may have stopped being wanted while it was written.
-    if (node !== undefined) this.served.set(entryId(entry), node);
+    if (node !== undefined) this.served.set(entryId(entry), { node, value: entry.value });
     this.judge(entryId(entry));
   }
 
@@ -70,23 +74,16 @@ export class Ledger {
     const count = (item.failure?.count ?? 0) + 1;
     item.failure = { why, count, retryAt: performance.now() + backoffMs(count, ...RETRY_MS) };
     this.#dequeue(id);
-    this.#onChange(id);
+    this.#sources.onChange(id);
   }
 
   /** Works out how an id stands, after a change on either side. */
   judge(id: string): void {
     if (!this.#isRead) return;
-    const [found, before] = [this.#found.get(id), this.items.get(id)];
-    const standing = standingOf({
-      wanted: this.#desired.entries(id),
-      found,
-      served: this.served.has(id),
-      leadsHere: found !== undefined && this.#desired.nodesAt(found.value).size > 0,
-      description: this.#description,
-    });
+    const [standing, before] = [this.#standingOf(id), this.items.get(id)];
     if (standing?.state === 'synced') {
       this.synced.set(id, standing.wanted);
-      this.served.set(id, standing.wanted.node);
+      this.served.set(id, standing.wanted);
     } else this.synced.delete(id);
 
     if (!standing || standing.state === 'synced') this.items.delete(id);
@@ -94,7 +91,12 @@ export class Ledger {
     else this.items.set(id, { standing, since: performance.now() });
     if (standing?.state === 'pending') this.enqueue(id);
     else this.#dequeue(id);
-    if (before ?? this.items.has(id)) this.#onChange(id);
+    if (before ?? this.items.has(id)) this.#sources.onChange(id);
+  }
+
+  /** Judges a conflict again if it has ended. That depends on pods and members, whose changes the ledger does not hear of. */
+  reconsider(id: string): void {
+    if (this.items.get(id)?.standing.state === 'conflict' && this.#standingOf(id)?.state !== 'conflict') this.judge(id);
   }
 
   judgeThoseAt(value: string): void {
@@ -127,12 +129,31 @@ export class Ledger {
     return this.#found.get(id);
   }
 
+  /** The device's entries that lead to this address or MAC. */
+  foundAt(value: string): Entry[] {
+    return [...this.#byValue.get(value)].flatMap((id) => this.#found.get(id) ?? []);
+  }
+
   /** Whether the device has an ARP entry for this address, or a route other than its default, whoever made it. */
   covers(address: string): boolean {
     for (let length = bitsIn(address); length > 0; length--) {
       if (this.#found.has(entryId({ kind: 'route', key: networkOf(address, length) }))) return true;
     }
     return this.#found.has(entryId({ kind: 'arp', key: address }));
+  }
+
+  #standingOf(id: string): Standing | undefined {
+    const { desired, description, useByOthers } = this.#sources;
+    const found = this.#found.get(id);
+    return standingOf({
+      wanted: desired.entries(id),
+      found,
+      servedWith: this.served.get(id)?.value,
+      leadsHere: found !== undefined && desired.nodesAt(found.value).size > 0,
+      description,
+      isNeeded: ({ node, key }) => [...desired.pods.onNode.get(node)].some((pod) => contains(key, pod)),
+      useByOthers,
+    });
   }
 
   #store(id: string, entry: Entry | undefined): void {

@@ -33,6 +33,10 @@ export class ListedPods {
     else this.#byTenant.delete(tenant);
   }
 
+  addresses(): Iterable<string> {
+    return this.#byAddress.keys();
+  }
+
   has(address: string): boolean {
     return this.#byAddress.has(address);
   }

@@ -1,4 +1,4 @@
-// A run of calls to one device that have got the network writer no further, and the back-off between them.
+// The network writer's calls to one device since it last made progress, and the back-off between them.
 import { backoffMs } from '../../util/time.ts';
 import type { ApplianceFault } from '../ports.ts';
 
@@ -19,7 +19,7 @@ export class Stall {
     return this.#retryAt;
   }
 
-  /** The last fault, once it is more than a passing moment. */
+  /** The last fault, once it has lasted long enough to be reported. */
   get lastingFault(): ApplianceFault | undefined {
     const lasts = this.#isBusy ? performance.now() - this.since > QUIET_BUSY_MS : this.#failures > 1;
     return lasts ? this.#fault : undefined;
@@ -33,7 +33,7 @@ export class Stall {
     this.#retryAt = performance.now() + backoffMs(this.#failures, leastMs, mostMs);
   }
 
-  /** Whatever of ours had the device turn calls away has ended. */
+  /** The post or save that may have caused the 503s has ended, so the next call need not wait. */
   postEnded(): void {
     if (this.#isBusy) this.#retryAt = -Infinity;
   }

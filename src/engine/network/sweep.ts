@@ -5,25 +5,22 @@ import { isMassDeletion } from '../../core/network/standing.ts';
 import type { DeletionOptions } from '../appliance/deletions.ts';
 import type { Desired } from './desired.ts';
 import type { Ledger } from './ledger.ts';
+import type { Members } from './members.ts';
 
 /**
  * How long an entry stays that this process has never seen in use. It may serve a pod of a tenant that is yet to be
  * planned, or of another agent in the same cluster, and it does no harm meanwhile.
  */
 const UNSEEN_DELAY_MS = 600_000;
-/** Nothing tells when a kept entry's last member has gone, so it is looked at this often. */
-const RECHECK_MS = 5000;
-
-/** The members of every tenant on the appliance, whoever owns it. */
-export interface Members {
-  has(address: string): boolean;
-  addresses(): Iterable<string>;
-}
+/** No event tells that the last member in an entry's way has gone, so such an entry is looked at this often. */
+export const RECHECK_MS = 5000;
 
 export interface SweepInput {
   ledger: Ledger;
   desired: Desired;
   members: Members;
+  /** The default of the entries' partition. */
+  routeDomain: number;
   options: DeletionOptions;
   /** Since when the cluster and the appliance's tenants have been known without a break. Infinity if they are not. */
   knownSince: number;
@@ -33,9 +30,9 @@ export interface SweepInput {
 
 export interface Sweep {
   due: Entry[];
-  /** Those that would be due, were they not too many. */
+  /** Those that are kept only because there are too many. */
   held: Entry[];
-  /** When the answer may be another. */
+  /** When to sweep again, even if nothing changes. */
   nextAt: number;
 }
 
@@ -64,19 +61,23 @@ export function sweep(input: SweepInput): Sweep {
 
 /** Whether its node is there but cannot be resolved, or is gone but still has pods. */
 function mayServeNode(entry: Entry, { ledger, desired }: SweepInput): boolean {
-  const served = ledger.served.get(entryId(entry));
+  const served = ledger.served.get(entryId(entry))?.node;
   if (entry.kind === 'arp') return false;
   if (served !== undefined && !desired.on(served)) return desired.pods.onNode.get(served).size > 0;
   return [served ?? '', ...desired.nodesAt(entry.value)].some((node) => desired.skipped.has(node));
 }
 
 /** Leaves out the entries that lead to a member, or to a pod that is still listed. */
-function withoutMembers(entries: Entry[], { members, desired }: SweepInput): Entry[] {
+function withoutMembers(entries: Entry[], { members, desired, ledger, routeDomain }: SweepInput): Entry[] {
   const networks = new Set(entries.flatMap(({ kind, key }) => (kind === 'route' ? [key] : [])));
-  const used = networks.size > 0 ? inhabited(networks, members.addresses()) : networks;
-  return entries.filter(({ kind, key }) =>
-    kind === 'arp' ? !members.has(key) && !desired.pods.has(key) : !used.has(key),
-  );
+  const used = inhabited(networks, networks.size > 0 ? [...members.addresses(), ...desired.pods.addresses()] : []);
+  const isInUse = ({ kind, key }: Entry): boolean => {
+    if (kind === 'route') return used.has(key);
+    // Traffic to a pod takes its ARP entry, and then the record of the MAC in that.
+    if (kind === 'fdb') return ledger.foundAt(key).some(isInUse);
+    return desired.pods.has(key) || members.has(key) || members.has(`${key}%${routeDomain}`);
+  };
+  return entries.filter((entry) => !isInUse(entry));
 }
 
 /**

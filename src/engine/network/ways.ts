@@ -16,10 +16,12 @@ import { withoutRouteDomain } from './members.ts';
 
 /** For this long, a missing entry counts as on its way. That allows a few retries, or a watch to catch up with another. */
 const PATIENCE_MS = 10_000;
-/** A tenant that waits for more than this is not planned again after every write, which would take longer than the writes. */
+/** A tenant that waits for more entries and nodes than this is planned again once a second, and not after every write. */
 const FEW_TOPICS = 20;
 
+/** Topics, besides the ids of entries and the names of nodes. */
 const EVERYTHING = '';
+const ANY_ENTRY = '*';
 const WRITES_FAIL = 'writing to its network configuration fails; see "hubsync status"';
 
 /** What one plan of a tenant asks and tells. */
@@ -44,10 +46,10 @@ export interface WaySources {
   enqueue: (tenant: string) => void;
 }
 
-/** An answer that holds only once the wait has lasted too long. */
+/** A wait for one thing that a pod lacks. It ends `PATIENCE_MS` after `since`. */
 interface Wait {
   since: number;
-  /** Without a reason, the pod then joins: nothing shows that the device cannot reach it. */
+  /** Why the pod stays out after that. Without a reason it joins, as nothing shows that the device cannot reach it. */
   why?: string | undefined;
 }
 
@@ -69,6 +71,7 @@ export class Ways {
       if (topic === EVERYTHING || this.#topics.get(tenant).size <= FEW_TOPICS) this.#sources.enqueue(tenant);
       else this.#deferred.add(tenant);
     }
+    for (const tenant of this.#waiters.get(ANY_ENTRY)) this.#deferred.add(tenant);
   }
 
   /** Call a moment after `notify`, for the tenants that wait for many entries. */
@@ -120,12 +123,17 @@ export class Ways {
     desired.flush();
     const { needs, lacks } = desired.on(node) ?? {};
     const entries = needs?.get(address);
-    if (!entries && ledger.covers(address)) return [];
-    const missing = entries?.filter((entry) => !this.#isThere(entry));
-    if (missing?.length === 0) return [];
-    for (const topic of [node, ...(missing ?? []).map(entryId)]) subscribe(topic);
-    if (missing) return missing.map((entry) => this.#waitFor(entryId(entry)));
-    return [lacks ? { since: -Infinity, why: `node ${node} has ${lacks}` } : { since: desired.pods.since(address) }];
+    if (entries) {
+      const missing = entries.filter((entry) => !this.#isThere(entry)).map(entryId);
+      if (missing.length > 0) for (const topic of [node, ...missing]) subscribe(topic);
+      return missing.map((id) => this.#waitFor(id));
+    }
+    if (ledger.covers(address)) return [];
+    subscribe(node);
+    if (lacks) return [{ since: -Infinity, why: `node ${node} has ${lacks}` }];
+    // Calico lends addresses from the blocks of other nodes, so any new route may cover this one.
+    subscribe(ANY_ENTRY);
+    return [{ since: desired.pods.since(address) }];
   }
 
   /** An entry that an administrator has made for the same addresses is taken to be meant. */
@@ -136,6 +144,7 @@ export class Ways {
 
   #waitFor(id: string): Wait {
     const { ledger, stalledSince } = this.#sources;
+    ledger.reconsider(id);
     const item = ledger.items.get(id);
     if (item?.standing.state !== 'pending') return { since: -Infinity, why: item ? obstacleOf(item) : CONTESTED };
     ledger.enqueue(id, { urgent: true });

@@ -1,5 +1,5 @@
 // The loop that keeps one appliance's routes, FDB records and ARP entries, one call at a time. Only the leader writes.
-import { describePlace, entryId, type Change, type Entry, type NetworkOptions } from '../../core/network/entries.ts';
+import { describePlace, type Change, type Entry, type NetworkOptions } from '../../core/network/entries.ts';
 import type { Note } from '../../core/problem.ts';
 import type { MemberOptions } from '../../core/resolve/targets.ts';
 import { Signal, within } from '../../util/time.ts';
@@ -11,13 +11,14 @@ import type { ProblemBoard } from '../problems.ts';
 import { Desired } from './desired.ts';
 import { countEntries, entryNotes, missingNote, skippedNotes } from './findings.ts';
 import { Ledger } from './ledger.ts';
-import { isMember, memberAddresses } from './members.ts';
+import { Members } from './members.ts';
+import { Review } from './review.ts';
 import { Stall } from './stall.ts';
 import { sweep, type Sweep } from './sweep.ts';
 import type { Topology } from './topology.ts';
 import { Ways } from './ways.ts';
 
-/** What is kept on every appliance, and for which nodes. */
+/** What all appliances share. */
 export interface Network {
   options: NetworkOptions;
   topology: Topology;
@@ -26,12 +27,13 @@ export interface Network {
 export interface NetworkContext {
   network: Network;
   options: DeletionOptions & Pick<MemberOptions, 'useNodeInternal' | 'endpointSource'> & { verifyIntervalMs: number };
+  hub: { readonly owner: string };
   problems: ProblemBoard;
   leadership: Leadership;
   reporter: Reporter;
 }
 
-/** The rest of what is kept of the appliance. */
+/** What the writer needs from its appliance's controller. */
 export interface NetworkHost {
   name: string;
   device: NetworkDevice;
@@ -50,9 +52,7 @@ export interface NetworkPreview {
   entries: Entry[];
 }
 
-/** Deletions and problems depend on all that is out of step, so they are worked out no more often than this. */
-const REVIEW_MS = 1000;
-/** The longest that a post waits for this writer, whose calls it would have turned away. */
+/** The device refuses this writer's calls during a post, so a post waits for them, but no longer than this. */
 const GIVE_WAY_MS = 1000;
 /** A missing partition or tunnel is looked for this often. */
 const MISSING_RETRY_MS = 30_000;
@@ -64,13 +64,13 @@ export class NetworkWriter {
   readonly #host: NetworkHost;
   readonly #desired: Desired;
   readonly #ledger: Ledger;
+  readonly #members: Members;
+  readonly #review: Review;
   readonly #wakeUp = new Signal();
   #reading: Omit<NetworkReading, 'entries'> | undefined;
   /** The leadership term in which the device was last read. Writes leave only while that lasts. */
   #term: number | undefined;
   #readAt = AT_ONCE;
-  #review = { at: AT_ONCE, lastAt: AT_ONCE };
-  #deletions: Entry[] = [];
   #stall: Stall | undefined;
   #callStartedAt: number | undefined;
   #onIdle: (() => void) | undefined;
@@ -92,10 +92,20 @@ export class NetworkWriter {
     );
     const description = options.mode === 'routes' ? `${options.label}_${host.device.address}` : undefined;
     this.#desired = desired;
-    this.#ledger = new Ledger(desired, description, (id) => {
-      this.#changed();
-      this.ways.notify(id);
+    this.#members = new Members(
+      () => host.knowledge(),
+      () => context.hub.owner,
+    );
+    this.#ledger = new Ledger({
+      desired,
+      description,
+      useByOthers: (network) => this.#members.useByOthers(network),
+      onChange: (id) => {
+        this.#changed();
+        this.ways.notify(id);
+      },
     });
+    this.#review = new Review(this.#ledger, () => this.#sweep());
     this.ways = new Ways({
       desired,
       ledger: this.#ledger,
@@ -103,7 +113,7 @@ export class NetworkWriter {
       isKnown: () => this.#isKnown,
       stalledSince: () => (this.#reading?.missing ? AT_ONCE : (this.#stall?.since ?? Infinity)),
       isPreview: () => this.#isPreview,
-      isMember: (node) => isMember(host.knowledge(), node),
+      isMember: (node) => this.#members.has(node),
       enqueue: (tenant) => host.enqueue(tenant),
     });
     topology.listeners.add({
@@ -123,7 +133,7 @@ export class NetworkWriter {
   async run(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       this.#desired.flush();
-      if (performance.now() >= this.#review.at) this.#reviewNow();
+      if (performance.now() >= this.#review.dueAt) this.#reviewNow();
       const call = performance.now() >= (this.#stall?.retryAt ?? AT_ONCE) ? this.#nextCall(signal) : undefined;
       if (call) await this.#attempt(call);
       else await this.#rest(signal);
@@ -155,8 +165,8 @@ export class NetworkWriter {
   preview(): NetworkPreview {
     const ledger = this.#ledger;
     this.#desired.flush();
-    const writes = [...ledger.items.keys()].flatMap((id) => ledger.changeFor(id) ?? []);
     const deletions = this.#reviewNow().due.map((entry): Change => ({ verb: 'delete', entry }));
+    const writes = [...ledger.items.keys()].flatMap((id) => ledger.changeFor(id) ?? []);
     return {
       place: describePlace(this.#context.network.options),
       changes: [...writes, ...deletions],
@@ -174,7 +184,7 @@ export class NetworkWriter {
   }
 
   #changed(): void {
-    this.#review.at = Math.min(this.#review.at, this.#review.lastAt + REVIEW_MS);
+    this.#review.request();
     this.#wakeUp.notify();
   }
 
@@ -183,17 +193,9 @@ export class NetworkWriter {
     const term = leadership.term();
     if (performance.now() >= this.#readAt || term !== this.#term) return () => this.#read();
     if (term === undefined || !this.#isKnown || this.#reading?.missing) return undefined;
-    const change = this.#ledger.next() ?? (network.topology.currentSince < Infinity ? this.#nextDeletion() : undefined);
+    const change =
+      this.#ledger.next() ?? (network.topology.currentSince < Infinity ? this.#review.nextDeletion() : undefined);
     return change && (() => this.#write(change, () => !signal.aborted && leadership.term() === term));
-  }
-
-  #nextDeletion(): Change | undefined {
-    for (let entry; (entry = this.#deletions.at(-1)); this.#deletions.pop()) {
-      const item = this.#ledger.items.get(entryId(entry));
-      const isDue = item?.standing.state === 'unwanted' && performance.now() >= (item.failure?.retryAt ?? AT_ONCE);
-      if (isDue) return { verb: 'delete', entry };
-    }
-    return undefined;
   }
 
   async #rest(signal: AbortSignal): Promise<void> {
@@ -201,7 +203,10 @@ export class NetworkWriter {
     const backsOff = retryAt > performance.now();
     if (this.#stall && !backsOff) this.#recovered();
     this.#onIdle?.();
-    await this.#wakeUp.wait(signal, Math.min(this.#review.at, backsOff ? retryAt : this.#readAt) - performance.now());
+    await this.#wakeUp.wait(
+      signal,
+      Math.min(this.#review.dueAt, backsOff ? retryAt : this.#readAt) - performance.now(),
+    );
   }
 
   async #attempt(call: () => Promise<void>): Promise<void> {
@@ -230,7 +235,7 @@ export class NetworkWriter {
     [this.#reading, this.#term] = [reading, term];
     const nextMs = Math.min(options.verifyIntervalMs, reading.missing ? MISSING_RETRY_MS : Infinity);
     this.#readAt = performance.now() + nextMs;
-    this.#deletions = [];
+    this.#review.dropDeletions();
     this.#desired.flush();
     this.#ledger.replace(entries);
     this.#changed();
@@ -259,18 +264,9 @@ export class NetworkWriter {
     } else settle('refused', outcome.refused);
   }
 
-  /** Retries what is due, chooses the deletions, and reports. */
   #reviewNow(): Sweep {
-    const [ledger, now] = [this.#ledger, performance.now()];
     this.ways.notifyDeferred();
-    const result = this.#sweep();
-    this.#deletions = [...result.due];
-    this.#review = { at: result.nextAt, lastAt: now };
-    for (const [id, { failure }] of ledger.items) {
-      if (failure && failure.retryAt <= now) ledger.enqueue(id);
-      else if (failure) this.#review.at = Math.min(this.#review.at, failure.retryAt);
-    }
-    this.#review.at = Math.max(this.#review.at, now + REVIEW_MS);
+    const result = this.#review.run();
     const notes = this.#context.leadership.term() === undefined ? [] : this.#notes(result.held);
     this.#context.problems.set(
       this,
@@ -281,15 +277,11 @@ export class NetworkWriter {
 
   #sweep(): Sweep {
     const { network, options } = this.#context;
-    const knowledge = this.#host.knowledge();
-    const suffix = this.#reading?.routeDomain ? `%${this.#reading.routeDomain}` : '';
     return sweep({
       ledger: this.#ledger,
       desired: this.#desired,
-      members: {
-        has: (address) => isMember(knowledge, address) || isMember(knowledge, address + suffix),
-        addresses: () => memberAddresses(knowledge),
-      },
+      members: this.#members,
+      routeDomain: this.#reading?.routeDomain ?? 0,
       options,
       knownSince: this.#host.knowsTenants() ? network.topology.currentSince : Infinity,
       atOnce: this.#isPreview,

@@ -1,6 +1,7 @@
 // When an entry goes, when it stays, and whose it must be.
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { endpoints, pod, range, service } from '../../support/builders.ts';
+import { blockAffinity, endpoints, pod, range, service } from '../../support/builders.ts';
+import { leftByCis } from '../../support/tenants.ts';
 import { call } from '../../unit/sim/support.ts';
 import { MemoryApi } from '../memory-api.ts';
 import { startRig } from '../rig.ts';
@@ -188,6 +189,29 @@ describe('a route', () => {
     expect(scene.routes()).toEqual([...[1, 3].map(routeTo), '10.244.9.0/24 192.0.2.2']);
   });
 
+  it('stays while a pod in its network terminates, although its node has another network by now', async () => {
+    const scene = await startNetwork(ROUTES);
+    scene.put(
+      worker(2, { podCIDR: '10.244.9.0/24' }),
+      podsOf('shop', [SHOP[0], { address: SHOP[1], terminating: true }]),
+    );
+    await wait(5 * MINUTE);
+    expect([scene.members(), scene.routes().includes(routeTo(2))]).toEqual([[SHOP[0]], true]);
+  });
+
+  it("stays when all of Calico's blocks vanish together", async () => {
+    const scene = await startNetwork(
+      { ...ROUTES, 'orchestration-cni': 'calico-k8s' },
+      {
+        nodes: workers(3, (n) => ({ annotations: { 'projectcalico.org/IPv4Address': `192.0.2.${n}/24` } })),
+        objects: [podsOf('shop', []), ...[1, 2, 3].map((n) => blockAffinity(`node${n}`, `172.20.${n}.0/26`))],
+      },
+    );
+    for (const n of [1, 2, 3]) scene.api.store.remove('BlockAffinity', undefined, `node${n}-172-20-${n}-0-26`);
+    await wait(30 * MINUTE);
+    expect([scene.routes().length, scene.reasons().includes('NetworkHeld')]).toEqual([3, true]);
+  });
+
   it('made by hand serves its node, and outlives it', async () => {
     const scene = await startNetwork(ROUTES, { device: (each) => addRoute(each, cisRoute(3, { name: 'mine' })) });
     scene.removeNode(3);
@@ -197,7 +221,12 @@ describe('a route', () => {
 
   it("of another cluster for the same network is not taken, and no traffic is sent to that cluster's pods", async () => {
     const theirs = cisRoute(2, { name: 'k8s-node2-192.0.2.202', gw: '192.0.2.202' });
-    const scene = await startNetwork(ROUTES, { device: (appliance) => addRoute(appliance, theirs) });
+    const scene = await startNetwork(ROUTES, {
+      device: (appliance) => {
+        addRoute(appliance, theirs);
+        appliance.declare(leftByCis('blog', ['10.244.2.9']));
+      },
+    });
     await wait(30 * MINUTE);
     expect(scene.routes()).toContain('10.244.2.0/24 192.0.2.202');
     expect(scene.members()).toEqual([SHOP[0]]);
@@ -245,6 +274,18 @@ describe('an ARP entry', () => {
     scene.api.store.remove('Pod', 'shop', 'leaving');
     await wait(12_000);
     expect(scene.arp()).toEqual([FIRST]);
+  });
+
+  it("stays, with its node's record, while it leads to a member", async () => {
+    const scene = await startNetwork(FLANNEL);
+    scene.appliance.inject({ name: 'tenant-failed', tenant: 'shop' }, { times: Infinity });
+    scene.removeNode(2);
+    scene.put(podsOf('shop', [SHOP[0]]));
+    await wait(5 * MINUTE);
+    expect([scene.members(), scene.arp(), scene.records().length]).toEqual([SHOP, [FIRST, SECOND], 3]);
+    scene.appliance.clearFaults();
+    await wait(20 * MINUTE);
+    expect([scene.arp(), scene.records().length]).toEqual([[FIRST], 2]);
   });
 
   it('goes with any number of others when a Deployment is scaled down', async () => {

@@ -1,6 +1,6 @@
 // The way to a pod comes before its membership, and trouble with one holds up nothing else.
 import { describe, expect, it } from 'vitest';
-import { declaration, pod, service, tenant } from '../../support/builders.ts';
+import { blockAffinity, declaration, pod, service, tenant } from '../../support/builders.ts';
 import { gateOf } from '../../support/reports.ts';
 import { leftByCis, onNodePort } from '../../support/tenants.ts';
 import { hub, MINUTE, own, wait } from '../scene.ts';
@@ -117,6 +117,20 @@ describe('what needs no entry joins at once:', () => {
     expect([scene.members().length, scene.arp()]).toEqual([3, []]);
   });
 
+  it('static members and nodes, beside a pool of pods whose entries cannot be written', async () => {
+    const scene = await startNetwork(FLANNEL);
+    scene.appliance.inject({ name: 'ltm-403', on: 'net-write' }, { times: Infinity });
+    const template = declaration(tenant('shop', { pools: ['pool0', 'nodes'] }));
+    template.declaration.shop.app.pool0.members.push({ servicePort: 80, serverAddresses: ['203.0.113.9'] });
+    scene.put(
+      podsOf('shop', [...SHOP, '10.244.3.5']),
+      service('shop', 'edge', { tenant: 'shop', pool: 'nodes', ...onNodePort(30080) }),
+      hub('shop', template),
+    );
+    await wait(5000);
+    expect([scene.members(), scene.appliance.members('/shop/app/nodes').length]).toEqual([[...SHOP, '203.0.113.9'], 3]);
+  });
+
   it('a pod of a skipped node that a hand-made route covers', async () => {
     const device = (each) => addRoute(each, { name: 'pods', network: '10.244.0.0/16', gw: '192.0.2.254' });
     const scene = await startNetwork(ROUTES, { nodes: [worker(1), worker(2, { podCIDR: undefined })], device });
@@ -129,6 +143,18 @@ it('a pod on a node outside --node-label-selector is named, and joins as it does
   const scene = await startNetwork({ ...ROUTES, 'node-label-selector': 'edge=true' }, { nodes });
   expect([scene.routes().length, scene.members()]).toEqual([1, SHOP]);
   expect(scene.said('NetworkSkipped')).toMatch(/pod web-10\.244\.2\.5 on node2, .*--node-label-selector/);
+});
+
+it("a pod whose address is borrowed from another node's new block joins as soon as that has its route", async () => {
+  const scene = await startNetwork(
+    { ...ROUTES, 'orchestration-cni': 'calico-k8s' },
+    { nodes: workers(3, (n) => ({ annotations: { 'projectcalico.org/IPv4Address': `192.0.2.${n}/24` } })) },
+  );
+  scene.put(podsOf('shop', [...SHOP, { address: '172.20.0.1', nodeName: 'node1' }]));
+  await wait(1000);
+  scene.put(blockAffinity('node3', '172.20.0.0/26'));
+  await wait(3000);
+  expect([scene.members(), scene.reasons()]).toEqual([[...SHOP, '172.20.0.1'], []]);
 });
 
 it('of two nodes with one MAC, the first keeps the record, and the other is named', async () => {

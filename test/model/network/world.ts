@@ -21,7 +21,7 @@ export function optionsFor(flags) {
 }
 
 export const addressOf = (n) => (n < 256 ? `192.0.2.${n}` : `198.19.${n >> 8}.${n & 255}`);
-export const cidrOf = (n) => `10.${244 + (n >> 8)}.${n & 255}.0/24`;
+export const cidrOf = (n) => `10.${(244 + (n >> 8)) % 256}.${n & 255}.0/24`;
 export const macOf = (n) =>
   `aa:bb:cc:00:${[n >> 8, n & 255].map((part) => part.toString(16).padStart(2, '0')).join(':')}`;
 

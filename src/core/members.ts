@@ -1,7 +1,7 @@
 // Pool members as the device sees them, one per address and port, however their entries are grouped.
 import { isDeepStrictEqual } from 'node:util';
 import { canonical } from './digest.ts';
-import { isObject, listOf, type Json, type JsonObject } from './json.ts';
+import { isObject, listOf, parseObject, type Json, type JsonObject } from './json.ts';
 import { shortestForm } from './records.ts';
 import { isRewritten } from './secrets.ts';
 import { poolsOf } from './template/template.ts';
@@ -194,6 +194,15 @@ export function diffMembers(from: JsonObject | undefined, to: JsonObject | undef
     for (const member of left.values()) change.removed.push(member);
   }
   return change;
+}
+
+/** Whether AS3 deletes the member for this edit and rewrites its pool. Descriptions and metadata come and go in place. */
+export function remakesMember({ from, to }: MemberChange['edited'][number]): boolean {
+  const settingsOf = ({ attributes }: Member): string => {
+    const { description, remark, metadata, ...settings } = parseObject(attributes) ?? {};
+    return canonical(settings);
+  };
+  return settingsOf(from) !== settingsOf(to);
 }
 
 export function memberName({ node, key, port }: Pick<Member, 'node' | 'key' | 'port'>): string {

@@ -1,7 +1,7 @@
 // AS3 fails a tenant if one post edits a member and also changes or removes its description.
 import { expect, it } from 'vitest';
-import { endpointSlice } from '../support/builders.ts';
-import { own, PODS, start, wait } from './scene.ts';
+import { declaration, endpointSlice, service, tenant } from '../support/builders.ts';
+import { hub, own, PODS, start, wait } from './scene.ts';
 
 const POOL = '/shop/app/pool0';
 const [FIRST, SECOND] = PODS.shop;
@@ -32,4 +32,15 @@ it('a member that someone has described on the device can be drained', async () 
   scene.put(endpointSlice('shop', 'web', [{ address: FIRST, terminating: true, serving: true }, SECOND]));
   await wait(3000);
   expect([scene.appliance.members(POOL)[0].adminState, failures(scene)]).toEqual(['disable', []]);
+});
+
+it('a new remark does not pass for the edit that lets its pool take an addition beside the edit of another pool', async () => {
+  const api = [service('shop', 'api', { tenant: 'shop', pool: 'pool1' }), endpointSlice('shop', 'api', ['10.1.2.1'])];
+  const scene = await start({ objects: [own('shop', { pools: 2 }), ...api], options: { verifyIntervalMs: Infinity } });
+  const body = tenant('shop', { pools: 2 });
+  body.shop.app.pool0.members[0].remark = 'new';
+  body.shop.app.pool1.members[0].ratio = 2;
+  scene.put(hub('shop', declaration(body)), endpointSlice('shop', 'web', [FIRST, SECOND, '10.1.0.3']));
+  await wait(10_000);
+  expect([scene.members(), scene.reasons()]).toEqual([[FIRST, SECOND, '10.1.0.3'], []]);
 });

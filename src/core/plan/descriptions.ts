@@ -1,9 +1,8 @@
 // AS3 changes a member's description by removing it, and does so after it has deleted the member for any other edit, which
 // fails the tenant. So a post never does both, and never replaces one description by another. The next plan does the rest.
-import { canonical } from '../digest.ts';
-import { parseObject, type JsonObject } from '../json.ts';
+import type { JsonObject } from '../json.ts';
 import { placeOf, remarkOf, type Findings } from '../live/findings.ts';
-import { diffMembers, type Member } from '../members.ts';
+import { diffMembers, remakesMember, type Member } from '../members.ts';
 import { replaceMembers } from '../replace-members.ts';
 import type { Step } from './sequence.ts';
 
@@ -25,7 +24,7 @@ export function withSafeDescriptions(
   const amended = step.change.edited.flatMap(({ from, to }): Member[] => {
     const present = (findings?.descriptions[placeOf(to.pool, to)] ?? remarkOf(from)) || undefined;
     if (present === undefined || present === remarkOf(to) || !DECLARABLE.test(present)) return [];
-    const remark = settingsOf(from) === settingsOf(to) ? undefined : present;
+    const remark = remakesMember({ from, to }) ? present : undefined;
     if (remark === remarkOf(to)) return [];
     const { description, remark: wanted, ...rest } = to.entry;
     return [{ ...to, entry: { ...rest, ...(remark && { remark }) } }];
@@ -33,9 +32,4 @@ export function withSafeDescriptions(
   if (amended.length === 0) return step;
   const body = replaceMembers(step.body, [], amended);
   return { ...step, body, change: diffMembers(applied, body) };
-}
-
-function settingsOf({ attributes }: Member): string {
-  const { description, remark, ...settings } = parseObject(attributes) ?? {};
-  return canonical(settings);
 }

@@ -1,6 +1,6 @@
 // Turns the desired tenant into the next one that AS3 will apply in full.
 import type { JsonObject } from '../json.ts';
-import { diffMembers, membersOf, type Member, type MemberChange } from '../members.ts';
+import { diffMembers, membersOf, remakesMember, type Member, type MemberChange } from '../members.ts';
 import { unreachedIn, type NoWay, type Unreached } from '../network/withhold.ts';
 import { replaceMembers } from '../replace-members.ts';
 import { poolsOf } from '../template/template.ts';
@@ -55,10 +55,11 @@ export function nextStep(applied: Applied, goal: Goal): Step {
   const { change } = step;
   const amend = (drop: Member[], keep: Member[]): Pick<Step, 'body' | 'change'> =>
     amended(applied.body, step, drop, keep);
-  const [existing, edited] = [poolsOf(applied.body), new Set(change.edited.map(({ to }) => to.pool))];
-  const atRisk = change.added.filter(({ pool }) => existing.has(pool) && !edited.has(pool));
+  const existing = poolsOf(applied.body);
+  const rewritten = new Set(change.edited.filter(remakesMember).map(({ to }) => to.pool));
+  const atRisk = change.added.filter(({ pool }) => existing.has(pool) && !rewritten.has(pool));
   const followsUp = applied.unconfirmed && !applied.outcomeUnknown;
-  if (edited.size === 0 || (atRisk.length === 0 && !followsUp)) {
+  if (change.edited.length === 0 || (atRisk.length === 0 && !followsUp)) {
     const kept = applied.outcomeUnknown && goal.newTemplate ? lastMembers(step, atRisk) : [];
     return { ...step, ...amend([], kept), unconfirmed: applied.outcomeUnknown };
   }

@@ -136,8 +136,10 @@ export class Hands {
     else if (edit) this.postedBlindly.add(tenant);
     for (const [key, hand] of [...this.#states].filter(([, each]) => each.tenant === tenant)) {
       const state = this.#onDevice(hand);
-      // Such a write leaves a member that someone has deleted as it is.
-      if (!state && this.#device.isDirectlyWritten(tenant)) continue;
+      // A member that someone has deleted may come back later, with the state that the marker has for it.
+      const mayReturn =
+        this.#device.isDirectlyWritten(tenant) || this.#device.recordsHandState(tenant, hand.pool, hand.address);
+      if (!state && mayReturn) continue;
       const holds = RESTRICTION.indexOf(state) >= RESTRICTION.indexOf(hand.state);
       // A post that could not know of the enabling brings the state back. Any other loses the pool a live member.
       if (hand.lifted) hand.lifted = !holds || hand.seen;

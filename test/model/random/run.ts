@@ -171,8 +171,8 @@ class Run {
     },
     applianceFault: ({ name, times }, { appliance, drifted }) => {
       if (UNSTORED.includes(name)) {
-        // Wrong flags end with a restart, which cannot be left out.
-        if (this.#wrongFlags) return;
+        // Wrong flags end with a restart, which cannot be left out. And a post that is running may be a dead agent's.
+        if (this.#wrongFlags || appliance.busy) return;
         this.#unstored = true;
         for (const tenant of TENANTS) drifted.add(tenant);
       }

@@ -30,9 +30,13 @@ export function has(list: Sorted, item: string): boolean {
 export function merge(a: Sorted, b: Sorted): Sorted {
   const [short, long] = a.length < b.length ? [a, b] : [b, a];
   if (short.length === 0) return long;
+  // The addresses of two clusters seldom mix.
+  const [first, second] = (a[0] ?? '') < (b[0] ?? '') ? [a, b] : [b, a];
+  if ((first.at(-1) ?? '') < (second[0] ?? '')) return first.concat(second);
   const merged = new Array<string>(short.length + long.length);
   let at = 0;
-  for (const [inserted, item] of short.entries()) {
+  for (let inserted = 0; inserted < short.length; inserted++) {
+    const item = short[inserted] ?? '';
     for (const end = seek(long, item, at); at < end; at++) merged[at + inserted] = long[at] ?? '';
     merged[at + inserted] = item;
   }
@@ -42,24 +46,35 @@ export function merge(a: Sorted, b: Sorted): Sorted {
 
 /** Each item of `unwanted` takes one equal item out of `list`. */
 export function without(list: Sorted, unwanted: Sorted): Sorted {
+  if (list === unwanted) return [];
   const gaps: number[] = [];
   for (let [at, next] = [0, 0]; at < list.length && next < unwanted.length;) {
-    const [item = '', other = ''] = [list[at], unwanted[next]];
-    if (item < other) at = seek(list, other, at);
-    else if (item > other) next = seek(unwanted, item, next);
-    else {
+    const item = list[at] ?? '';
+    const other = unwanted[next] ?? '';
+    if (item === other) {
       gaps.push(at++);
       next++;
-    }
+    } else if (item < other) at = seek(list, other, at);
+    else next = seek(unwanted, item, next);
   }
   if (gaps.length === 0) return list;
   const kept = new Array<string>(list.length - gaps.length);
   let at = 0;
-  for (const [skipped, gap] of [...gaps, list.length].entries()) {
-    for (; at < gap; at++) kept[at - skipped] = list[at] ?? '';
-    at++;
+  for (let skipped = 0; skipped <= gaps.length; skipped++, at++) {
+    for (const gap = gaps[skipped] ?? list.length; at < gap; at++) kept[at - skipped] = list[at] ?? '';
   }
   return kept;
+}
+
+/** The items of either list, each once. Neither may have repeats. */
+export function unite(a: Sorted, b: Sorted): Sorted {
+  return merge(a, without(b, a));
+}
+
+/** The items that both lists have. */
+export function common(a: Sorted, b: Sorted): Sorted {
+  const rest = without(a, b);
+  return rest === a ? [] : without(a, rest);
 }
 
 /** The union of lists that have no repeats. If most of these very lists were united before, only the others are sorted. */
@@ -95,7 +110,7 @@ function itemsOf(lists: Sorted[]): Sorted {
 }
 
 /** The first index from `start` on whose item is not before `item`. The nearer it is, the sooner it is found. */
-function seek(list: Sorted, item: string, start: number): number {
+export function seek(list: Sorted, item: string, start: number): number {
   const isBefore = (at: number): boolean => at < list.length && (list[at] ?? '') < item;
   let [low, high] = [start, start];
   for (let step = 1; isBefore(high); step *= 2) {

@@ -30,7 +30,7 @@ export async function runAgent(config: Config, login: KubeLogin, log: Log, stop:
     config.urls.map(({ host }) => host),
     log.droppedLines,
   );
-  const { api, reflector, cluster, balancers, close } = connect(config, login, { metrics, log });
+  const { api, reflector, cluster, remotes, balancers, close } = connect(config, login, { metrics, log });
   const elector = flags['leader-elect']
     ? new LeaseElector(api, {
         namespace: flags['leader-elect-namespace'] ?? login.namespace,
@@ -58,7 +58,7 @@ export async function runAgent(config: Config, login: KubeLogin, log: Log, stop:
       log.warn({ dropped }, 'Events were dropped, as too many were waiting; the log has each problem'),
   });
   const reporter = createReporter(log, metrics, (problem, active) => events.report(problem, active));
-  const engine: Engine = new Engine(config.engine, { cluster, balancers, reporter, leadership: elector });
+  const engine: Engine = new Engine(config.engine, { cluster, remotes, balancers, reporter, leadership: elector });
   elector?.onChange(() => {
     log.info(isLeader() ? 'became the leader' : 'no longer the leader');
     events.wake();

@@ -9,7 +9,7 @@ const HARMLESS_VALUES = `periodic-sync-interval node-poll-interval refresh-token
   route-spec-configmap extended-spec-configmap resolve-ingress-names default-ingress-ip
   vs-snat-pool-name ipam-cluster-label ipam-namespace load-balancer-class custom-resource-label route-vserver-addr
   route-label route-http-vserver route-https-vserver default-client-ssl default-server-ssl gtm-bigip-url
-  gtm-bigip-username gtm-bigip-password gtm-credentials-directory local-cluster-name allowed-partitions denied-partitions`;
+  gtm-bigip-username gtm-bigip-password gtm-credentials-directory allowed-partitions denied-partitions`;
 
 const ONLY_CONFIGMAPS = 'hubsync reads only AS3 ConfigMaps';
 
@@ -42,5 +42,7 @@ export const CIS_FLAGS: Record<string, Flag<boolean>> = {
   'custom-resource-mode': whenOn(`${ONLY_CONFIGMAPS}, so F5's custom resources would go unserved`),
   'controller-mode': whenSet(`${ONLY_CONFIGMAPS}, so Routes and custom resources would go unserved`),
   ipam: whenOn('hubsync allocates no virtual addresses; write them in the template'),
-  'multi-cluster-mode': whenSet("hubsync reads one cluster, so other clusters' members would be lost"),
+  'multi-cluster-mode': whenSet(
+    "other clusters' members would be lost; use --cluster and the annotation hubsync.io/clusters",
+  ),
 };

@@ -7,6 +7,7 @@ import { messageOf } from '../util/text.ts';
 import { defaultsOf, type Values } from './flag-table.ts';
 import { AGENT_FLAGS } from './flags.ts';
 import { networkOptions } from './network-flags.ts';
+import { clusterNames } from './reference-flags.ts';
 import { parseApplianceUrl, UsageError, type ApplianceUrl } from './values.ts';
 
 export type AgentFlags = Values<typeof AGENT_FLAGS>;
@@ -31,8 +32,12 @@ export function asUsage<T>(read: () => T, subject = ''): T {
 export const AGENT_DEFAULTS: AgentFlags = defaultsOf(AGENT_FLAGS);
 
 export function engineOptions(flags: AgentFlags, scope: EngineOptions['scope']): EngineOptions {
+  const names = clusterNames(flags);
   return {
     scope,
+    localCluster: names[0],
+    clusterNames: names,
+    certificateSecrets: flags['certificate-secrets'],
     hubMode: flags.hubmode,
     memberType: flags['pool-member-type'],
     useNodeInternal: flags['use-node-internal'],

@@ -8,6 +8,7 @@ import { httpsSender, type Trust } from '../bigip/http.ts';
 import { Session } from '../bigip/session.ts';
 import { ApplianceFault } from '../engine/ports.ts';
 import { HttpApi } from '../kube/api.ts';
+import { ClusterLogin } from '../kube/cluster-login.ts';
 import { KubeCluster } from '../kube/cluster.ts';
 import { watchConfigMapValues } from '../kube/configmap-values.ts';
 import { KubeCredentials } from '../kube/credentials.ts';
@@ -22,6 +23,7 @@ export interface Clients {
   api: HttpApi;
   reflector: Reflector;
   cluster: KubeCluster;
+  remotes: Map<string, KubeCluster>;
   balancers: As3[];
   /** Revokes the appliances' tokens. */
   close: () => Promise<void>;
@@ -64,8 +66,16 @@ export function connectAppliances(
   };
 }
 
-export function connect(config: Config, login: KubeLogin, ops?: { metrics: Metrics; log: Logger }): Clients {
-  const { flags } = config;
+interface Ops {
+  metrics: Metrics;
+  log: Logger;
+}
+
+function connectCluster(
+  { flags }: Config,
+  login: Omit<KubeLogin, 'namespace'>,
+  ops?: Ops,
+): Pick<Clients, 'api' | 'reflector' | 'cluster'> {
   const api = new HttpApi(login, {
     http2: flags['kube-http2'],
     onProtocol: (http2) => {
@@ -78,7 +88,18 @@ export function connect(config: Config, login: KubeLogin, ops?: { metrics: Metri
     },
   });
   const reflector = new Reflector(api, { onRelist: (resource) => ops?.metrics.relists.inc({ resource }) });
-  const cluster = new KubeCluster(api, reflector, flags['endpoint-source']);
+  return { api, reflector, cluster: new KubeCluster(api, reflector, flags['endpoint-source']) };
+}
+
+export function connect(config: Config, login: KubeLogin, ops?: Ops): Clients {
+  const { flags } = config;
+  const { api, reflector, cluster } = connectCluster(config, login, ops);
+  const others = [...flags.cluster].map(([name, file]) => {
+    const [theirs, log] = [new ClusterLogin(file), ops?.log.child({ cluster: name })];
+    const fault = theirs.fault();
+    if (fault) log?.warn(`the cluster cannot be read until its kubeconfig can: ${fault}`);
+    return { name, ...connectCluster(config, theirs, ops && log && { ...ops, log }) };
+  });
 
   const closed = new AbortController();
   const id = flags['trusted-certs-cfgmap'];
@@ -87,10 +108,11 @@ export function connect(config: Config, login: KubeLogin, ops?: { metrics: Metri
     api,
     reflector,
     cluster,
+    remotes: new Map(others.map((each) => [each.name, each.cluster])),
     balancers: appliances.balancers,
     close: async () => {
       closed.abort();
-      api.close();
+      for (const each of [{ api }, ...others]) each.api.close();
       await appliances.close();
     },
   };

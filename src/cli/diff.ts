@@ -46,10 +46,10 @@ interface NetworkDiff {
 
 export async function diff(flags: AgentFlags, { live, output }: Values<typeof DIFF_FLAGS>): Promise<number> {
   const config = readConfig(flags, process.env);
-  const { cluster, balancers, close } = connect(config, kubeLogin(config));
+  const { cluster, remotes, balancers, close } = connect(config, kubeLogin(config));
   const engine = new Engine(
     { ...config.engine, deleteDelayMs: 0 },
-    { cluster, balancers: balancers.map(patient), reporter: SILENT },
+    { cluster, remotes, balancers: balancers.map(patient), reporter: SILENT },
   );
   const diffs: TenantDiff[] = [];
   const networks: NetworkDiff[] = [];
@@ -96,7 +96,7 @@ function describe(appliance: string, { tenant, plan, stored, deviations }: Previ
   const [{ state, rendered, problems }, action] = [plan, undelivered(plan)];
   const verb = action?.verb === 'update' ? 'change' : action?.verb;
   const dryRunOnly = problems.some(({ reason }) => reason === 'DryRun');
-  const unknown = (state === 'invalid' && !dryRunOnly) || state === 'waiting';
+  const unknown = (state === 'invalid' && !dryRunOnly) || state === 'waiting' || Boolean(rendered?.unread?.keys.length);
   // For a hold, the differences are what releasing it would do.
   const target = action ? action.next?.body : state === 'held' ? rendered?.body : stored?.body;
   return {
@@ -135,7 +135,9 @@ function format({
   }
   if (syncToGroup) lines.push(`! each post starts a config sync to ${syncToGroup}`);
   if (rejection) lines.push(`! AS3 would reject it: ${rejection}`);
-  const notes = problems.map(({ reason, pool, message }) => `! ${describeProblem({ reason, pool, message })}`);
+  const notes = problems.map(
+    ({ reason, pool, cluster, message }) => `! ${describeProblem({ reason, pool, cluster, message })}`,
+  );
   return [`${action === 'none' ? 'drift' : action} ${tenant} on ${appliance}`, ...notes, ...lines, ''];
 }
 

@@ -3,6 +3,7 @@ import { MEMBER_TYPES } from '../core/resolve/targets.ts';
 import { MEMBER_UPDATES } from '../engine/ports.ts';
 import { defaulted, optional, repeated, toggle } from './flag-table.ts';
 import { NETWORK_FLAGS, parseCidr, parseTunnel } from './network-flags.ts';
+import { REFERENCE_FLAGS } from './reference-flags.ts';
 import * as parse from './values.ts';
 
 /** All the appliance's flags that need no cluster. */
@@ -104,6 +105,7 @@ export const AGENT_FLAG_GROUPS = {
   Appliance: APPLIANCE_FLAGS,
   'Cluster (one of the first three is required)': CLUSTER_FLAGS,
   'Tenants and members': TEMPLATE_FLAGS,
+  'Secrets and other clusters': REFERENCE_FLAGS,
   'Routes and tunnels': NETWORK_FLAGS,
   'Ownership and posting': SYNC_FLAGS,
   'Rollouts and failover': AVAILABILITY_FLAGS,
@@ -113,6 +115,7 @@ export const AGENT_FLAGS = {
   ...APPLIANCE_FLAGS,
   ...CLUSTER_FLAGS,
   ...TEMPLATE_FLAGS,
+  ...REFERENCE_FLAGS,
   ...NETWORK_FLAGS,
   ...SYNC_FLAGS,
   ...AVAILABILITY_FLAGS,
@@ -128,6 +131,11 @@ export const DIFF_FLAGS = {
 
 export const RENDER_FLAGS = {
   namespace: defaulted('name', 'for manifests that name none', parse.parseNamespace, 'default'),
+  'local-cluster-name': {
+    ...REFERENCE_FLAGS['local-cluster-name'],
+    help: 'the cluster that the files stand for (default: the first that is listed)',
+  },
+  'show-secrets': toggle('print keys and passphrases too'),
   ...TEMPLATE_FLAGS,
   ...NETWORK_FLAGS,
 };

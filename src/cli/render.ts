@@ -6,6 +6,7 @@ import { entryId } from '../core/network/entries.ts';
 import { withoutMarker } from '../core/plan/marker.ts';
 import type { Action } from '../core/plan/plan.ts';
 import { describeProblem } from '../core/problem.ts';
+import { withoutSecrets } from '../core/secrets.ts';
 import { wantsSave } from '../core/template/template.ts';
 import { Engine } from '../engine/engine.ts';
 import type { LoadBalancer } from '../engine/ports.ts';
@@ -17,6 +18,7 @@ import type { Values } from './flag-table.ts';
 import type { RENDER_FLAGS } from './flags.ts';
 import { listFiles, readManifests } from './manifests.ts';
 import { print, printJson, SILENT } from './output.ts';
+import { DEFAULT_CLUSTER_NAME } from './reference-flags.ts';
 
 const unreachable = (): Promise<never> => Promise.reject(new Error('render has no appliance'));
 const NO_APPLIANCE: LoadBalancer = {
@@ -48,7 +50,10 @@ const NO_APPLIANCE: LoadBalancer = {
   save: unreachable,
 };
 
-export async function render(paths: string[], { namespace, ...flags }: Values<typeof RENDER_FLAGS>): Promise<number> {
+export async function render(
+  paths: string[],
+  { namespace, 'show-secrets': showSecrets, ...flags }: Values<typeof RENDER_FLAGS>,
+): Promise<number> {
   const cluster = new ManifestCluster(namespace);
   const faults: string[] = [];
   const { files, emptyFolders } = await listFiles(paths);
@@ -60,8 +65,19 @@ export async function render(paths: string[], { namespace, ...flags }: Values<ty
   }
   cluster.seal();
 
-  const options = engineOptions({ ...AGENT_DEFAULTS, ...flags }, ['']);
-  const engine = new Engine(options, { cluster, balancers: [NO_APPLIANCE], reporter: SILENT });
+  // The files stand for one cluster. Any other that is listed is taken to exist, and to be empty.
+  const listed = cluster.listedClusters();
+  const localCluster = flags['local-cluster-name'] ?? listed[0] ?? DEFAULT_CLUSTER_NAME;
+  const remotes = new Map(
+    listed.filter((name) => name !== localCluster).map((name) => [name, new ManifestCluster(namespace)]),
+  );
+  const options = {
+    ...engineOptions({ ...AGENT_DEFAULTS, ...flags }, ['']),
+    localCluster,
+    clusterNames: undefined,
+    certificateSecrets: true,
+  };
+  const engine = new Engine(options, { cluster, remotes, balancers: [NO_APPLIANCE], reporter: SILENT });
   const [preview] = await engine.preview();
   const tenants = (preview?.tenants ?? []).sort((a, b) => compareText(a.tenant, b.tenant));
   const requests = new MultiMap<string, Pick<Action, 'tenant' | 'next' | 'template'>>();
@@ -80,7 +96,7 @@ export async function render(paths: string[], { namespace, ...flags }: Values<ty
     );
     const declaration = child(request, 'declaration') ?? {};
     for (const { tenant } of actions) declaration[tenant] = withoutMarker(child(declaration, tenant) ?? {});
-    printJson(request);
+    printJson(showSecrets ? request : withoutSecrets(request));
   }
   if (preview?.network) {
     const entries = preview.network.entries.toSorted((a, b) => compareText(entryId(a), entryId(b)));
@@ -95,7 +111,9 @@ export async function render(paths: string[], { namespace, ...flags }: Values<ty
     ...(cluster.has('Service') ? [] : ['NoService']),
     ...(cluster.has('Node') ? [] : ['NetworkSkipped']),
   ];
-  const problems = engine.problems.all().filter(({ reason }) => !expected.includes(reason));
+  const problems = engine.problems
+    .all()
+    .filter((each) => !expected.includes(each.reason) && each.cluster === undefined);
   const isEmpty = engine.hub.catalog.size === 0;
   const lines = isEmpty
     ? ['the files hold no ConfigMap with the labels f5type: virtual-server and as3: "true"']

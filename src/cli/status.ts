@@ -74,12 +74,12 @@ function formatAppliance({ appliance, up, memberUpdates, network, tenants }: App
     ];
   };
   const pools = tenants.flatMap(({ tenant, pools, delivered }) =>
-    pools.map(({ pool, services, members = 'unknown', wanted, empty }) => [
+    pools.map(({ pool, services, members = 'unknown', wanted, clusters, empty }) => [
       `/${tenant}/${pool}`,
       services.join(', ') || '-',
       empty
         ? `${members}  ${empty.reason}: ${empty.message}`
-        : `${members}${delivered ? '' : ` (${wanted} wanted, not delivered)`}`,
+        : `${members}${delivered ? '' : ` (${wanted} wanted, not delivered)`}${describeClusters(clusters)}`,
     ]),
   );
   return [
@@ -91,6 +91,7 @@ function formatAppliance({ appliance, up, memberUpdates, network, tenants }: App
     '',
     ...(pools.length > 0 ? [...table([['POOL', 'SERVICE', 'MEMBERS'], ...pools]), ''] : []),
     ...(network ? formatNetwork(network) : []),
+    ...formatCertificates(tenants),
     ...tenants.flatMap(formatLive),
   ];
 }
@@ -105,6 +106,22 @@ function formatNetwork({ place, entries }: NetworkStatus): string[] {
   return [...table([['NETWORK', 'KIND', ...ENTRY_STATES.map((state) => state.toUpperCase())], ...rows]), ''];
 }
 
+function describeClusters(clusters: Record<string, number> | undefined): string {
+  const counts = Object.entries(clusters ?? {}).map(([name, count]) => `${count} from ${name}`);
+  return counts.length > 0 ? `  ${counts.join(', ')}` : '';
+}
+
+function formatCertificates(tenants: TenantStatus[]): string[] {
+  const rows = tenants.flatMap(({ tenant, certificates = [] }) =>
+    certificates.map(({ certificate, secret, notAfter = 'not deployed' }) => [
+      `/${tenant}/${certificate}`,
+      secret,
+      notAfter.replace(/\.\d+Z/, 'Z'),
+    ]),
+  );
+  return rows.length > 0 ? [...table([['CERTIFICATE', 'SECRET', 'EXPIRES'], ...rows]), ''] : [];
+}
+
 function formatLive({ tenant, live }: TenantStatus): string[] {
   if (!live) return [];
   const virtuals = live.virtuals.map(({ name, destination, availability, reason }) => [
@@ -112,19 +129,26 @@ function formatLive({ tenant, live }: TenantStatus): string[] {
     destination,
     availability === 'available' || !reason ? availability : `${availability}: ${reason}`,
   ]);
-  const members = live.members.map(({ pool, member, pod = '-', admin, monitor, connections = '-', reason }) => [
-    `/${tenant}/${pool}`,
-    member,
-    pod,
-    admin,
-    String(connections),
-    monitor === 'down' && reason ? `down: ${reason}` : monitor,
-  ]);
+  const hasClusters = live.members.some(({ cluster }) => cluster);
+  const members = live.members.map(
+    ({ pool, member, cluster = '-', pod = '-', admin, monitor, connections = '-', reason }) => [
+      `/${tenant}/${pool}`,
+      member,
+      ...(hasClusters ? [cluster] : []),
+      pod,
+      admin,
+      String(connections),
+      monitor === 'down' && reason ? `down: ${reason}` : monitor,
+    ],
+  );
   const section = (heading: string[], rows: string[][]): string[] =>
     rows.length > 0 ? [...table([heading, ...rows]), ''] : [];
   return [
     ...section(['VIRTUAL SERVER', 'ADDRESS', 'AVAILABILITY'], virtuals),
-    ...section(['POOL', 'MEMBER', 'POD', 'STATE', 'CONNECTIONS', 'MONITOR'], members),
+    ...section(
+      ['POOL', 'MEMBER', ...(hasClusters ? ['CLUSTER'] : []), 'POD', 'STATE', 'CONNECTIONS', 'MONITOR'],
+      members,
+    ),
     ...(live.incomplete ? [`Not all of the device's state is shown: ${live.incomplete}.`, ''] : []),
   ];
 }

@@ -1,5 +1,5 @@
 // Parsers for flag values. Each throws a message that says what is expected, and never repeats the value.
-import { isNamespaceName, parseId } from '../core/records.ts';
+import { isNamespaceName, isObjectName, parseId } from '../core/records.ts';
 
 /** A mistake in how hubsync was called: one line, and exit code 2. */
 export class UsageError extends Error {}
@@ -41,7 +41,7 @@ export function parseNamespace(text: string): string {
 }
 
 export function parseName(text: string): string {
-  if (!/^[a-z\d]([-.a-z\d]{0,251}[a-z\d])?$/.test(text)) {
+  if (!isObjectName(text)) {
     throw new UsageError('must be a Kubernetes name, in lower case');
   }
   return text;

@@ -17,6 +17,8 @@ export const REASONS = [
   'EditHeld',
   'DeletionHeld',
   'AddressConflict',
+  'ClusterOverlap',
+  'SecretUnusable',
   'NoService',
   'NoReadyPods',
   'NoNodes',
@@ -72,6 +74,8 @@ export interface Problem {
   /** `application/pool` */
   pool?: string | undefined;
   appliance?: string | undefined;
+  /** Set if it lies in another cluster than the agent's own, as `cause` then does. */
+  cluster?: string | undefined;
   /** The Service or Pod whose owners should hear of it too. */
   cause?: ObjectRef | undefined;
 }
@@ -84,8 +88,8 @@ export function refTo(kind: ObjectRef['kind'], { namespace, name, uid }: Named &
 }
 
 /** One line for people: where, then what. */
-export function describeProblem({ reason, message, configMap, tenant, pool, appliance }: Problem): string {
-  const places = { appliance, ConfigMap: configMap, tenant, pool };
+export function describeProblem({ reason, message, configMap, tenant, pool, appliance, cluster }: Problem): string {
+  const places = { appliance, ConfigMap: configMap, tenant, pool, cluster };
   const where = Object.entries(places).flatMap(([label, value]) => (value ? [`${label} ${value}`] : []));
   return `${reason}${where.length > 0 ? ` (${where.join(', ')})` : ''}: ${message}`;
 }

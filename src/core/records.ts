@@ -9,6 +9,9 @@ export const LABELS = {
 } as const;
 export const ANNOTATIONS = {
   namespaces: 'hubsync.io/namespaces',
+  services: 'hubsync.io/services',
+  certificates: 'hubsync.io/certificates',
+  clusters: 'hubsync.io/clusters',
   adopt: 'hubsync.io/adopt',
   allowPlaceholders: 'hubsync.io/allow-placeholders',
   disableMembers: 'cis.f5.com/disableMembers',
@@ -42,6 +45,9 @@ export interface ConfigMap extends Dated {
   override: string | undefined;
   tenantIsNamespace: boolean;
   namespaces: string | undefined;
+  services: string | undefined;
+  certificates: string | undefined;
+  clusters: string | undefined;
   disableMembers: string | undefined;
   /** "true", or the id of the agent that is to take its tenants over. */
   adopt: string | undefined;
@@ -151,10 +157,31 @@ export interface Block extends Named {
   cidr: string;
 }
 
+/** PEM texts, under the names that AS3's Certificate has for them. */
+export interface KeyPair {
+  certificate: string;
+  privateKey: string;
+  chainCA?: string;
+}
+
+/** No label can have this value. It is for the stand-in of a Secret that `render` is not given. */
+export const ANY_TENANT = '*';
+
+/** One of type kubernetes.io/tls. */
+export interface Secret extends Named {
+  /** The tenant to which it consents. */
+  tenant: string | undefined;
+  /** A fault quotes nothing of the Secret. */
+  content: KeyPair | { fault: string };
+}
+
 export interface Records {
   namespaces: Named;
   configmaps: ConfigMap;
   services: Service;
+  /** All the Services of a namespace in which one is named, whatever their labels. */
+  namedservices: Service;
+  secrets: Secret;
   endpoints: Endpoints;
   pods: Pod;
   nodes: Node;
@@ -188,6 +215,19 @@ export function familyOf(address: string): string {
 /** An IPv6 address can be written in many ways, and the device knows it by this one. Any other text stays as it is. */
 export function shortestForm(address: string): string {
   return (address.includes(':') && URL.parse(`http://[${address}]`)?.hostname.slice(1, -1)) || address;
+}
+
+/** Whether this is the `namespace/name` of a Kubernetes object. */
+export function isObjectId(id: unknown): id is string {
+  return typeof id === 'string' && isNamespaceName(parseId(id).namespace) && isObjectName(parseId(id).name);
+}
+
+export function isObjectName(name: string): boolean {
+  return /^[a-z\d]([-.a-z\d]{0,251}[a-z\d])?$/.test(name);
+}
+
+export function isClusterName(name: string): boolean {
+  return /^[A-Za-z\d][\w.-]{0,62}$/.test(name);
 }
 
 export function isNamespaceName(name: string): boolean {

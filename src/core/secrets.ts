@@ -24,6 +24,30 @@ export function isBlanked(copy: Json): boolean {
   return someProperty(copy, (_, value) => value === '**MASKED**' || value === '<redacted>');
 }
 
+const HIDDEN = new Set([
+  'privateKey',
+  'ciphertext',
+  'pkcs12',
+  'secretAccessKey',
+  'apiAccessKey',
+  'encodedCredentials',
+  'encodedToken',
+  'token',
+]);
+
+/** A copy without keys and passphrases. A pointer to a key that lies elsewhere is no secret, and stays. */
+export function withoutSecrets(value: Json): Json {
+  if (Array.isArray(value)) return value.map(withoutSecrets);
+  if (!isObject(value)) return typeof value === 'string' && value.includes('PRIVATE KEY-----') ? '(secret)' : value;
+  const hides = (key: string, item: Json): boolean => {
+    if (masksConstants(value)) return key !== 'class' && key !== 'maskConstants';
+    return HIDDEN.has(key) && (!isObject(item) || 'base64' in item || 'text' in item);
+  };
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [key, hides(key, item) ? '(secret)' : withoutSecrets(item)]),
+  );
+}
+
 /** Properties whose values say where a fault lies and hold no secret. */
 const STRUCTURAL = /^(class|use|bigip|pool|monitors?|monitorType|address|(server|virtual)Addresses|hubsync)$/;
 const MASK = '[redacted]';

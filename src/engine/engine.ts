@@ -24,10 +24,15 @@ export interface EngineOptions extends HubOptions, MemberOptions, DeletionOption
   /** Undefined if the appliance reaches its members without hubsync's help. */
   network: NetworkOptions | undefined;
   memberUpdates: MemberUpdates;
+  /** The name under which templates list the agent's own cluster. */
+  localCluster: string;
+  certificateSecrets: boolean;
 }
 
 export interface Ports {
   cluster: Cluster;
+  /** The other clusters, by name. */
+  remotes?: Map<string, Cluster>;
   balancers: LoadBalancer[];
   reporter: Reporter;
   /** Without it, this process is the only writer. */
@@ -55,39 +60,54 @@ export class Engine {
   readonly hub: Hub;
   readonly #cluster: Cluster;
   readonly #leadership: Leadership;
-  readonly #informers: Informers;
+  /** Of every cluster. */
+  readonly #informers: Informers[] = [];
   readonly #controllers: Controller[];
-  readonly #gate: ReadinessGate;
+  readonly #gates: ReadinessGate[];
   readonly #disabledMembers: DisabledMembers;
 
-  constructor(options: EngineOptions, { cluster, balancers, reporter, leadership = SOLE_WRITER }: Ports) {
+  constructor(options: EngineOptions, ports: Ports) {
+    const { cluster, remotes = new Map<string, Cluster>(), balancers, reporter, leadership = SOLE_WRITER } = ports;
     this.#cluster = cluster;
     this.#leadership = leadership;
     const problems = (this.problems = new ProblemBoard(reporter));
-    const informers = (this.#informers = new Informers(cluster, reporter, problems));
+    const informersFor = (name: string | undefined, each: Cluster): Informers => {
+      const made = new Informers(each, reporter, problems, name);
+      this.#informers.push(made);
+      return made;
+    };
+    const informers = informersFor(undefined, cluster);
+    const others = new Map([...remotes].map(([name, each]) => [name, informersFor(name, each)]));
     const hub = (this.hub = new Hub(options, informers, problems, (change) => {
       for (const { reconciler } of this.#controllers) reconciler.hubChanged(change);
       if (change.kind !== 'declarations') return;
       this.#disabledMembers.configMapChanged(change.configMap, hub.catalog.get(change.configMap));
     }));
-    const gateWakeUp = new Signal();
-    const wakeGate = (): void => gateWakeUp.notify();
-    const listers = new Listers(informers, options.deleteDelayMs, wakeGate);
+    const sites = [[undefined, cluster] as const, ...remotes].map(([remote, cluster]) => ({
+      remote,
+      cluster,
+      wakeUp: new Signal(),
+    }));
+    const wakeGate = (): void => sites.forEach(({ wakeUp }) => wakeUp.notify());
+    const listers = new Listers(informers, others, options, { informersFor, onGated: wakeGate });
     this.#disabledMembers = new DisabledMembers(listers, problems, options);
     const network = options.network && {
       options: options.network,
-      topology: new Topology(informers, problems, options.network, options.nodeSelector),
+      topology: new Topology([[undefined, informers], ...others], problems, options.network, options.nodeSelector),
     };
     const context = { hub, listers, problems, reporter, options, cluster, leadership, network };
     this.#controllers = balancers.map((balancer) => new Controller(balancer, context, wakeGate));
-    this.#gate = new ReadinessGate(context, this.#controllers, gateWakeUp);
+    this.#gates = sites.map(({ wakeUp, ...site }) => {
+      const cache = site.remote === undefined ? listers.local : listers.remote(site.remote);
+      return new ReadinessGate({ ...context, ...site, cache }, this.#controllers, wakeUp);
+    });
   }
 
   /** Keeps the appliances in step until `signal` aborts, then lets the requests under way end. */
   async run(signal: AbortSignal): Promise<void> {
     try {
-      const loops = this.#controllers.map((controller) => controller.run(signal));
-      await Promise.all([this.hub.start(this.#cluster, signal), this.#gate.run(signal), ...loops]);
+      const loops = [...this.#gates, ...this.#controllers].map((each) => each.run(signal));
+      await Promise.all([this.hub.start(this.#cluster, signal), ...loops]);
     } finally {
       this.#stop();
     }
@@ -149,7 +169,7 @@ export class Engine {
       leader,
       leaderName: this.#leadership.leaderName?.(),
       missing: this.missing(),
-      watches: this.#informers.counts(),
+      watches: this.#watches(),
       problems: this.problems.all(),
       appliances: this.#controllers.map((controller) => applianceStatus(controller, leader)),
     };
@@ -168,8 +188,8 @@ export class Engine {
       if (!outage) answeredAt = performance.now();
       const lasting = performance.now() - answeredAt > PREVIEW_OUTAGE_MS ? outage : undefined;
       const fatal = problems.find(({ reason, tenant }) => reason === 'Forbidden' && !tenant) ?? lasting;
-      if (fatal) throw new Error(fatal.message);
-      const syncing = Object.values(this.#informers.counts()).some((count) => count.syncing > 0);
+      if (fatal) throw new Error(fatal.cluster ? `cluster ${fatal.cluster}: ${fatal.message}` : fatal.message);
+      const syncing = Object.values(this.#watches()).some((count) => count.syncing > 0);
       if (!outage && !syncing && this.hub.hasSynced()) {
         if (this.#controllers.every(({ reconciler }) => reconciler.isClean())) return;
         for (const { reconciler } of this.#controllers) await reconciler.flush();
@@ -177,9 +197,13 @@ export class Engine {
     }
   }
 
+  #watches(): Status['watches'] {
+    return this.#informers.reduce<Status['watches']>((counts, each) => each.count(counts), {});
+  }
+
   #stop(): void {
     for (const { reconciler } of this.#controllers) reconciler.stop();
     this.#disabledMembers.stop();
-    this.#informers.closeAll();
+    for (const informers of this.#informers) informers.closeAll();
   }
 }

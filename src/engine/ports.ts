@@ -4,6 +4,7 @@ import type { PostResult } from '../core/batch/outcome.ts';
 import type { JsonObject } from '../core/json.ts';
 import type { AdminState, LiveMember, MemberDetail, VirtualDetail } from '../core/live/reading.ts';
 import type { MemberChange } from '../core/members.ts';
+import type { CertificateReport } from '../core/plan/certificates.ts';
 import type { Action, State } from '../core/plan/plan.ts';
 import type { Problem } from '../core/problem.ts';
 import type { Kind, Named, Pod, Records } from '../core/records.ts';
@@ -43,6 +44,18 @@ export interface Cluster {
   clusterId(): Promise<string | Problem>;
   setGate(pod: Pod, condition: GateCondition): Promise<Problem | undefined>;
 }
+
+const NO_SUCH_CLUSTER: Problem = {
+  reason: 'Forbidden',
+  message: 'the agent has no such cluster; restore its --cluster or --local-cluster-name, or stop listing it',
+};
+
+/** Stands for a cluster that a template in force lists and the flags do not. */
+export const NO_CLUSTER: Cluster = {
+  watch: (_, store) => queueMicrotask(() => store.failed(NO_SUCH_CLUSTER)),
+  clusterId: () => Promise.resolve(NO_SUCH_CLUSTER),
+  setGate: () => Promise.resolve(NO_SUCH_CLUSTER),
+};
 
 /** The appliance gave no usable answer. Its message is safe to show. */
 export class ApplianceFault extends Error {
@@ -185,7 +198,10 @@ export interface Reporter {
 /** A tenant as the device has it now. */
 export interface LiveStatus {
   virtuals: VirtualDetail[];
-  members: ({ pool: string; member: string; pod?: string | undefined } & Pick<LiveMember, 'admin' | 'monitor'> &
+  members: ({ pool: string; member: string; pod?: string | undefined; cluster?: string | undefined } & Pick<
+    LiveMember,
+    'admin' | 'monitor'
+  > &
     Partial<Pick<MemberDetail, 'connections' | 'reason'>>)[];
   /** Why some or all of it is missing. */
   incomplete: string | undefined;
@@ -200,6 +216,8 @@ export interface TenantStatus {
   lastPost: string | undefined;
   /** `members` is how many the appliance has, once it has been read, and `wanted` how many Kubernetes calls for. */
   pools: (Omit<PoolReport, 'members'> & { members: number | undefined; wanted: number })[];
+  /** Only if its template takes some from Secrets. */
+  certificates?: CertificateReport[] | undefined;
   /** Whether the device holds these pools as they are. */
   delivered: boolean;
   /** Whether AS3's stored copy has yet to be told of direct updates. */

@@ -2,8 +2,8 @@
 import type { Problem } from '../core/problem.ts';
 import type { Reporter } from './ports.ts';
 
-function keyOf({ reason, message, configMap, tenant, pool, appliance, cause }: Problem): string {
-  return [reason, configMap, tenant, pool, appliance, cause?.uid, message].join('\n');
+function keyOf({ reason, message, configMap, tenant, pool, appliance, cluster, cause }: Problem): string {
+  return [reason, configMap, tenant, pool, appliance, cluster, cause?.uid, message].join('\n');
 }
 
 export class ProblemBoard {

@@ -12,8 +12,8 @@ import {
   type Wait,
 } from '../core/resolve/gate.ts';
 import { sleep, type Signal } from '../util/time.ts';
+import type { ClusterCache } from './informers/cluster-cache.ts';
 import type { Hub } from './informers/hub.ts';
-import type { Listers } from './informers/listers.ts';
 import type { Cluster, GateCondition, Leadership } from './ports.ts';
 import type { ProblemBoard } from './problems.ts';
 
@@ -50,9 +50,11 @@ export interface GateView {
 
 export interface GateContext {
   hub: Hub;
-  listers: Listers;
   problems: ProblemBoard;
+  /** The cluster whose pods this gate opens, with its name unless it is the agent's own. */
   cluster: Cluster;
+  cache: ClusterCache;
+  remote: string | undefined;
   leadership: Leadership;
   options: { readinessGate: boolean; gateTimeoutMs: number };
 }
@@ -82,13 +84,13 @@ export class ReadinessGate {
   }
 
   #pass(): void {
-    const { listers, leadership, problems } = this.#context;
+    const { cache, leadership, problems } = this.#context;
     const now = performance.now();
     const before = this.#waiting;
     this.#waiting = new Map();
-    for (const namespace of leadership.term() === undefined ? [] : listers.gated.keys()) {
+    for (const namespace of leadership.term() === undefined ? [] : cache.gated.keys()) {
       const judge = this.#judge(namespace);
-      for (const pod of listers.gated.get(namespace)) {
+      for (const pod of cache.gated.get(namespace)) {
         const waiting = before.get(pod.uid) ?? { since: now, busyUntil: 0 };
         this.#waiting.set(pod.uid, waiting);
         if (now >= waiting.busyUntil) this.#act(pod, waiting, judge(pod, waiting.since));
@@ -108,15 +110,15 @@ export class ReadinessGate {
   }
 
   #judge(namespace: string): (pod: Pod, since: number) => GateCondition | Wait {
-    const { listers, hub } = this.#context;
-    if (!listers.isCurrent(namespace)) return () => ({ waitingFor: "the namespace's Services and endpoints to sync" });
-    const tenants = listers.tenantsWithPodsIn(namespace);
+    const { cache, hub, remote } = this.#context;
+    if (!cache.isCurrent(namespace)) return () => ({ waitingFor: "the namespace's Services and endpoints to sync" });
+    const tenants = cache.tenantsWithPodsIn(namespace);
     const appliances = this.#answering(this.#appliances);
     const judges = appliances.map((appliance) => {
       const known = appliance.gateTenants(
         tenants.filter((each) => this.#answering(appliances, each).includes(appliance)),
       );
-      return { appliance, judge: known ? gateJudge(known) : (): Verdict => ({ waitingFor: 'an answer' }) };
+      return { appliance, judge: known ? gateJudge(known, remote) : (): Verdict => ({ waitingFor: 'an answer' }) };
     });
     return (pod, since) => {
       const posted = [];
@@ -137,7 +139,7 @@ export class ReadinessGate {
   }
 
   #act(pod: Pod, waiting: Waiting, verdict: GateCondition | Wait): void {
-    const { cluster, problems, leadership } = this.#context;
+    const { cluster, problems, leadership, remote } = this.#context;
     const condition =
       'open' in verdict
         ? verdict
@@ -145,7 +147,7 @@ export class ReadinessGate {
     if (!condition.open) {
       if (performance.now() - waiting.since < EXPLAIN_AFTER_MS) return;
       const message = `pod ${pod.namespace}/${pod.name} is ${condition.message}`;
-      problems.set(waiting, [{ reason: 'GateWaiting', message, cause: refTo('Pod', pod) }]);
+      problems.set(waiting, [{ reason: 'GateWaiting', message, cluster: remote, cause: refTo('Pod', pod) }]);
     }
     if (waiting.written === condition.message) return;
     waiting.busyUntil = Infinity;
@@ -154,7 +156,7 @@ export class ReadinessGate {
       // A verdict is only as good as the term in which it was reached.
       const leads = leadership.term() === term;
       const problem = leads ? await cluster.setGate(pod, condition) : undefined;
-      if (this.#waiting.get(pod.uid) === waiting) problems.set(pod.uid, [problem]);
+      if (this.#waiting.get(pod.uid) === waiting) problems.set(pod.uid, [problem && { ...problem, cluster: remote }]);
       waiting.busyUntil = problem ? performance.now() + RECHECK_MS : 0;
       if (problem || !leads) return;
       waiting.written = condition.message;

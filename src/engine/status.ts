@@ -1,5 +1,6 @@
 // One appliance as `/status` and the metrics show it.
 import { countMembers } from '../core/members.ts';
+import { reportCertificates } from '../core/plan/certificates.ts';
 import { subjectOf, undelivered } from '../core/plan/plan.ts';
 import { rejectionOf } from '../core/plan/tenant-state.ts';
 import { poolsOf } from '../core/template/template.ts';
@@ -56,6 +57,7 @@ function tenantStatus({ tenant, plan, source, lastPost }: Planned, { observed, l
         : undefined,
       wanted: report.members,
     })),
+    certificates: plan.rendered && reportCertificates(plan.rendered.template, observed.get(tenant)?.body),
     delivered: plan.delivered ?? false,
     awaitsCatchUp: plan.action?.priority === 'catchUp',
     problems: plan.problems,

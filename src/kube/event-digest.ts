@@ -29,8 +29,13 @@ export interface Note {
 
 export const SUMMARY = 'summary';
 
-export function noteOf({ message, tenant, pool, appliance }: Problem): Note {
-  const where = [tenant && `tenant ${tenant}`, pool && `pool ${pool}`, appliance && `appliance ${appliance}`]
+export function noteOf({ message, tenant, pool, appliance, cluster }: Problem): Note {
+  const where = [
+    tenant && `tenant ${tenant}`,
+    pool && `pool ${pool}`,
+    cluster && `cluster ${cluster}`,
+    appliance && `appliance ${appliance}`,
+  ]
     .filter(Boolean)
     .join(', ');
   const text = where ? `${where}: ${message}` : message;

@@ -85,7 +85,8 @@ export class EventWriter {
       this.#changed.add(key);
     };
     if (configMap) note(`${reason} ${configMap}`, this.#options.findConfigMap(configMap));
-    if (cause) note(`${reason} ${cause.kind} ${idOf(cause)} ${cause.uid}`, cause);
+    // Events are written only in the agent's own cluster.
+    if (cause && problem.cluster === undefined) note(`${reason} ${cause.kind} ${idOf(cause)} ${cause.uid}`, cause);
     this.#wakeUp.notify();
   }
 

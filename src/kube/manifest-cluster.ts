@@ -1,7 +1,7 @@
 // The engine's Cluster, on manifests from files.
 import { isDeepStrictEqual } from 'node:util';
 import { child, isObject, listOf, type Json, type JsonObject } from '../core/json.ts';
-import { idOf, type Kind, type Named, type Records } from '../core/records.ts';
+import { ANY_TENANT, idOf, type Kind, type Named, type Records, type Secret } from '../core/records.ts';
 import type { Cluster, Store, WatchSpec } from '../engine/ports.ts';
 import { MultiMap } from '../util/multimap.ts';
 import { isOfAnotherGroup, whyMistyped, whyUnread } from './manifest-checks.ts';
@@ -69,7 +69,26 @@ export class ManifestCluster implements Cluster {
     this.#define(kind, idOf(toNamed({ metadata })), { file, record });
     if (record && key === 'legacy') this.#legacy.set(idOf(record), record as Records['endpoints']);
     else if (record) this.#put(key as Kind, record);
+    if (key === 'services') this.#takeByName({ ...document, metadata });
     if (key === 'nodes') this.#put('nodenetworks', toNodeNetwork({ ...document, metadata }));
+  }
+
+  /** Most Services are nobody's concern, so one that cannot be read is only missed if it is named. */
+  #takeByName(manifest: JsonObject): void {
+    try {
+      const record = this.#decode(resourcesFor('endpointslices').namedservices, manifest);
+      if (record && !this.#records.get('namedservices')?.has(idOf(record))) this.#put('namedservices', record);
+    } catch {
+      return;
+    }
+  }
+
+  /** The clusters that the ConfigMaps list, in the order in which they first appear. */
+  listedClusters(): string[] {
+    const configMaps = [...(this.#records.get('configmaps')?.values() ?? [])] as Records['configmaps'][];
+    return [
+      ...new Set(configMaps.flatMap(({ clusters }) => clusters?.replaceAll('=drain', '').match(/[^\s,]+/g) ?? [])),
+    ];
   }
 
   /** Throws for a second definition, unless neither is of interest: in a cluster, whichever is applied last wins. */
@@ -104,6 +123,8 @@ export class ManifestCluster implements Cluster {
     const found = [...ids]
       .flatMap((id) => records.get(id) ?? [])
       .filter((record) => (name ?? record.name) === record.name);
+    const isDefined = this.#defined.has(`Secret ${idOf({ namespace, name: name ?? '' })}`);
+    if (kind === 'secrets' && name && !isDefined) found.push(standIn({ namespace, name }));
     queueMicrotask(() => store.replace(found as Records[K][]));
   }
 
@@ -150,6 +171,12 @@ export class ManifestCluster implements Cluster {
     }
     return record;
   }
+}
+
+/** A Secret is seldom among manifests: it is made in the cluster, or kept out of Git. */
+function standIn(name: Named): Secret {
+  const text = `(from Secret ${idOf(name)})`;
+  return { ...name, tenant: ANY_TENANT, content: { certificate: text, privateKey: text } };
 }
 
 function describe(kind: string, metadata: JsonObject | undefined): string {

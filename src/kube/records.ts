@@ -29,6 +29,7 @@ import { ignoredOnConfigMap, ignoredOnService } from '../core/template/read/igno
 import { compareText } from '../util/text.ts';
 import { addressOf, nodeAddresses } from './addresses.ts';
 import { toBlock, toNodeNetwork } from './network-records.ts';
+import { TLS_TYPE, toSecret } from './secrets.ts';
 
 export interface RawObject {
   kind?: string;
@@ -41,6 +42,8 @@ export interface Resource<T> {
   /** Such as `/api/v1`. */
   prefix: string;
   plural: string;
+  /** Keeps other objects of the kind from being sent at all. */
+  fieldSelector?: string;
   decode: (raw: never) => T | undefined;
 }
 
@@ -54,7 +57,9 @@ export function resourcesFor(endpointSource: 'endpointslices' | 'endpoints'): { 
   return {
     namespaces: core('Namespace', 'namespaces', toNamed),
     configmaps: core('ConfigMap', 'configmaps', toConfigMap),
-    services: core('Service', 'services', toService),
+    services: core('Service', 'services', toLabelledService),
+    namedservices: core('Service', 'services', toService),
+    secrets: { ...core('Secret', 'secrets', toSecret), fieldSelector: `type=${TLS_TYPE}` },
     pods: core('Pod', 'pods', toPod),
     nodes: core('Node', 'nodes', toNode),
     nodenetworks: core('Node', 'nodes', toNodeNetwork),
@@ -90,6 +95,9 @@ function toConfigMap({ metadata = {}, data, binaryData }: V1ConfigMap): ConfigMa
     override: labels?.overrideAS3,
     tenantIsNamespace: labels?.isTenantNameServiceNamespace === 'true',
     namespaces: annotations?.[ANNOTATIONS.namespaces],
+    services: annotations?.[ANNOTATIONS.services],
+    certificates: annotations?.[ANNOTATIONS.certificates],
+    clusters: annotations?.[ANNOTATIONS.clusters],
     disableMembers: annotations?.[ANNOTATIONS.disableMembers],
     adopt: annotations?.[ANNOTATIONS.adopt],
     allowPlaceholders: annotations?.[ANNOTATIONS.allowPlaceholders] === 'true' || undefined,
@@ -97,10 +105,14 @@ function toConfigMap({ metadata = {}, data, binaryData }: V1ConfigMap): ConfigMa
   };
 }
 
-function toService({ metadata = {}, spec }: V1Service): Service | undefined {
+function toLabelledService(service: V1Service): Service | undefined {
+  const has = (label: string): boolean => service.metadata?.labels?.[label] !== undefined;
+  return has(LABELS.tenant) || (has(LABELS.app) && has(LABELS.pool)) ? toService(service) : undefined;
+}
+
+function toService({ metadata = {}, spec }: V1Service): Service {
   const { namespace = '', name = '', uid = '', labels, annotations } = metadata;
   const [tenant, app, pool] = [labels?.[LABELS.tenant], labels?.[LABELS.app], labels?.[LABELS.pool]];
-  if (tenant === undefined && (app === undefined || pool === undefined)) return undefined;
   const ports = (spec?.ports ?? []).map(({ name = '', protocol = 'TCP', port, targetPort = port, nodePort }) => ({
     name,
     protocol,

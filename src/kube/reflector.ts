@@ -259,6 +259,7 @@ function permissionFor<T>({ resource: { plural }, spec: { namespace } }: Task<T>
 function pathOf<T>({ resource, spec }: Task<T>, query: Record<string, string>): string {
   const parameters = new URLSearchParams(query);
   if (spec.labelSelector) parameters.set('labelSelector', spec.labelSelector);
-  if (spec.name) parameters.set('fieldSelector', `metadata.name=${spec.name}`);
+  const fields = [spec.name && `metadata.name=${spec.name}`, resource.fieldSelector].filter(Boolean);
+  if (fields.length > 0) parameters.set('fieldSelector', fields.join());
   return `${pathTo(resource.prefix, spec.namespace, resource.plural)}?${parameters.toString()}`;
 }

@@ -1,4 +1,4 @@
-// Prometheus metrics. No label holds a tenant, namespace or other name that grows with the cluster.
+// Prometheus metrics. Apart from the certificates', no label holds a tenant, namespace or other name that grows with the cluster.
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { STATES } from '../core/plan/plan.ts';
 import { REASONS } from '../core/problem.ts';
@@ -62,6 +62,13 @@ export class Metrics {
     'Age of the oldest change that the device does not have yet',
     'appliance',
   );
+  readonly #expiry = this.#gauge(
+    'certificate_expiry_timestamp_seconds',
+    'When a certificate from a Secret expires, as the appliance has it',
+    'appliance',
+    'tenant',
+    'certificate',
+  );
   readonly #problems = this.#gauge('problems', 'Problems that hold now', 'reason');
   readonly #watches = this.#gauge('watches', 'Open watches', 'kind', 'state');
   readonly #objects = this.#gauge('cached_objects', 'Records in the cache', 'kind');
@@ -96,6 +103,7 @@ export class Metrics {
         this.#tenants.set({ appliance, state }, tenants.filter((each) => each.state === state).length);
       }
     }
+    this.#setExpiries(status);
     for (const reason of REASONS) {
       this.#problems.set({ reason }, status.problems.filter((each) => each.reason === reason).length);
     }
@@ -108,6 +116,17 @@ export class Metrics {
       this.#objects.set({ kind }, counts.objects);
     }
     return this.registry.metrics();
+  }
+
+  #setExpiries({ appliances }: Status): void {
+    this.#expiry.reset();
+    for (const { appliance, tenants } of appliances) {
+      for (const { tenant, certificates = [] } of tenants) {
+        for (const { certificate, notAfter } of certificates) {
+          if (notAfter) this.#expiry.set({ appliance, tenant, certificate }, Date.parse(notAfter) / 1000);
+        }
+      }
+    }
   }
 
   #counter(name: string, help: string, ...labelNames: string[]): Counter {

@@ -10,6 +10,7 @@ export const RESOURCES = [
   { kind: 'Namespace', plural: 'namespaces', apiVersion: 'v1', namespaced: false },
   { kind: 'Node', plural: 'nodes', apiVersion: 'v1', namespaced: false },
   { kind: 'ConfigMap', plural: 'configmaps', apiVersion: 'v1', namespaced: true },
+  { kind: 'Secret', plural: 'secrets', apiVersion: 'v1', namespaced: true },
   { kind: 'Service', plural: 'services', apiVersion: 'v1', namespaced: true },
   { kind: 'Endpoints', plural: 'endpoints', apiVersion: 'v1', namespaced: true },
   { kind: 'Pod', plural: 'pods', apiVersion: 'v1', namespaced: true },

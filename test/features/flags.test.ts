@@ -58,7 +58,7 @@ describe.concurrent('one line and exit code 2', () => {
     ['--manage-configmaps=false', 'ConfigMaps'],
     ['--agent=cccl', 'AS3'],
     ['--ipam=true', 'virtual addresses'],
-    ['--multi-cluster-mode=primary', 'one cluster'],
+    ['--multi-cluster-mode=primary', 'use --cluster'],
   ])('for %s, saying what is missing', async (flag, missing) => {
     expectRefusal(await run([URL, SCOPE, flag]), new RegExp(`${flag.split('=')[0]} is not supported: .*${missing}`));
   });

@@ -70,11 +70,12 @@ function connectApi(api, life, onRequest) {
 }
 
 /**
- * The appliances are named `bigip`, `bigip2` and so on. `options` override `DEFAULT_OPTIONS`. Without a `leadership`
+ * The appliances are named `bigip`, `bigip2` and so on. `remotes` has the API servers of other clusters, by name.
+ * `options` override `DEFAULT_OPTIONS`. Without a `leadership`
  * the agent is the only writer. `onRequest` and `onApiRequest` see each request as it leaves, and `onReply` each
  * reply of an appliance. With `preview`, the engine makes one with those options, as `hubsync diff` does.
  */
-export function startRig({ api, appliances, options = {}, leadership, preview, ...observers }) {
+export function startRig({ api, remotes = {}, appliances, options = {}, leadership, preview, ...observers }) {
   const {
     onProblem = ignore,
     onPosted = ignore,
@@ -85,9 +86,14 @@ export function startRig({ api, appliances, options = {}, leadership, preview, .
   const life = new AbortController();
   setMaxListeners(0, life.signal);
   const allOptions = { ...DEFAULT_OPTIONS, ...options };
-  const client = connectApi(api, life.signal, onApiRequest);
+  allOptions.clusterNames = [allOptions.localCluster, ...Object.keys(remotes)];
+  const clusterOn = (server) => {
+    const client = connectApi(server, life.signal, onApiRequest);
+    return new KubeCluster(client, new Reflector(client), allOptions.endpointSource);
+  };
   const engine = new Engine(allOptions, {
-    cluster: new KubeCluster(client, new Reflector(client), allOptions.endpointSource),
+    cluster: clusterOn(api),
+    remotes: new Map(Object.entries(remotes).map(([name, server]) => [name, clusterOn(server)])),
     balancers: appliances.map(
       (appliance, index) =>
         new As3(index === 0 ? 'bigip' : `bigip${index + 1}`, connectAppliance(appliance, life.signal, observers)),

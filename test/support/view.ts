@@ -71,6 +71,8 @@ export function viewOf(manifests) {
     justSynced: () => false,
     mayRead: () => true,
     watch() {},
+    cluster: 'local',
+    attempt: (work) => ({ value: work(), freshness: 'fresh', failing: false }),
   };
 }
 

@@ -1,6 +1,7 @@
 // Decides what happens next to one tenant on one appliance. Every hold of a tenant, and every deletion, starts here.
-import { brief } from '../../util/text.ts';
 import { isCommon, outlivesItsConfigMap } from '../common.ts';
+import { certify, type Certified } from './certificates.ts';
+import { editHold } from './edit-holds.ts';
 import { flagsInForce } from './flags.ts';
 import { adoptionHeld, leftBehind, mayTakeOver, ownedElsewhere, whyNotOurs } from './takeover.ts';
 import { planUpdate } from './update.ts';
@@ -9,20 +10,19 @@ import { isUnwanted, isWithdrawn, withLiveProblems } from '../live/drift.ts';
 import { isOnlyLeftovers } from '../live/findings.ts';
 import { diffMembers } from '../members.ts';
 import { tenantProblem, type Action, type PlanInput, type Plan, type State } from './plan.ts';
-import { isUnresolved, type Problem } from '../problem.ts';
-import { ANNOTATIONS, idOf } from '../records.ts';
-import type { PoolReport, Rendered } from '../resolve/render.ts';
-import { wantsSave, type Template } from '../template/template.ts';
+import type { Problem } from '../problem.ts';
+import { declaredDigest, wantsSave, type Template } from '../template/template.ts';
 
 export function decide(input: PlanInput): Plan {
   const { flags, state, problems } = flagsInForce(input);
   const inForce = { ...input, flags };
-  const decided = state ? fallBack(inForce, state, []) : withInterim(inForce, planIntent(inForce));
+  const decided = withInterim(inForce, (each) => (state ? fallBack(each, state, []) : planIntent(each)));
   return withLiveProblems(input, { ...decided, problems: [...input.intent.rivals, ...problems, ...decided.problems] });
 }
 
 /** Pods must be followed while a template, a deletion or a node waits for its turn to be tried. */
-function withInterim(input: PlanInput, plan: Plan): Plan {
+function withInterim(input: PlanInput, planWith: (input: PlanInput) => Plan): Plan {
+  const plan = planWith(input);
   const { action } = plan;
   const retriesNode = action?.change.added.some(input.wasRefused);
   if (!action || !(action.changesTemplate || retriesNode)) return plan;
@@ -30,7 +30,7 @@ function withInterim(input: PlanInput, plan: Plan): Plan {
     ...input,
     nodeHolder: (member) => input.nodeHolder(member) ?? (input.wasRefused(member) ? { kind: 'unknown' } : undefined),
   };
-  const safe = action.changesTemplate ? fallBack(cautious, plan.state, []) : planIntent(cautious);
+  const safe = action.changesTemplate ? followPods(cautious, input.accepted, plan.state, []) : planWith(cautious);
   const interim = safe.action?.changesTemplate ? undefined : safe.action;
   // The node's conflict is reported until a try has gone well.
   return action.changesTemplate
@@ -42,7 +42,7 @@ function planIntent(input: PlanInput): Plan {
   const { intent, ownership } = input;
   switch (intent.kind) {
     case 'deploy':
-      return planDeploy(input, intent.template, intent.adopt);
+      return planDeclared(input, intent.template, intent.adopt);
     case 'keep':
       return intent.problem ? fallBack(input, 'invalid', [intent.problem]) : fallBack(input, 'waiting', []);
     case 'remove': {
@@ -93,6 +93,26 @@ function planRemoval(input: PlanInput): Plan {
   return { state: rejection ? 'rejected' : 'deleting', problems, action };
 }
 
+function planDeclared(input: PlanInput, declared: Template, adopt: string | undefined): Plan {
+  const { accepted } = input;
+  const certified = certify(declared, accepted, input.secret);
+  const { template, syncing, problems } = certified;
+  const isEdit = declared.digest !== declaredDigest(accepted?.digest ?? '');
+  if (template && !(syncing && isEdit)) return withSecretProblems(planDeploy(input, template, adopt), certified);
+  // Its watches open meanwhile, so that the template goes out as soon as its Secrets are there.
+  const rendered = input.render(declared, { superseded: false, flags: input.flags });
+  const kept = fallBack(input, syncing ? 'waiting' : 'held', problems);
+  return { ...kept, rendered: kept.rendered ?? rendered };
+}
+
+/** A tenant that keeps an old certificate is not as it is declared. */
+function withSecretProblems(plan: Plan, { problems, syncing }: Certified): Plan {
+  if (problems.length === 0 && !syncing) return plan;
+  const news = problems.filter(({ message }) => !plan.problems.some((each) => each.message === message));
+  const state = plan.state === 'synced' ? (syncing ? 'waiting' : 'degraded') : plan.state;
+  return { ...plan, state, final: false, problems: [...news, ...plan.problems] };
+}
+
 function planDeploy(input: PlanInput, template: Template, adopt: string | undefined): Plan {
   const { accepted } = input;
   const rendered = input.render(template, { superseded: false, flags: input.flags });
@@ -100,20 +120,15 @@ function planDeploy(input: PlanInput, template: Template, adopt: string | undefi
   if (hold) return { state: 'held', rendered, problems: [hold, ...rendered.problems] };
   if (!accepted || accepted.digest === template.digest) return planUpdate(input, rendered);
 
-  const disconnected =
-    adopt === 'true' || rendered.freshness !== 'fresh' ? [] : disconnectedPools(input, accepted, rendered);
-  if (disconnected.length === 0) return planEdit(input, planUpdate(input, rendered));
-  const message =
-    `the edit would cut ${brief(disconnected)} off from its Service, so the template before it stays in force; ` +
-    `correct it, or accept that by setting the annotation ${ANNOTATIONS.adopt}: "true" and then removing it`;
-  return fallBack(input, 'held', [tenantProblem(input, 'EditHeld', message), ...rendered.problems]);
+  const stop = editHold(input, accepted, rendered, adopt);
+  return stop ? fallBack(input, stop.state, stop.problems) : planEdit(input, planUpdate(input, rendered));
 }
 
 /** Chooses between `wanted`, the plan for a new template, and the template in force. */
 function planEdit(input: PlanInput, wanted: Plan): Plan {
   if (defersAdditionsAgain(input, wanted.action)) {
     // The last post's additions go first, or edit upon edit would keep them out for ever.
-    const followUp = fallBack(input, 'pending', []);
+    const followUp = followPods(input, input.accepted, 'pending', []);
     if (followUp.action && !followUp.action.changesTemplate) return followUp;
   }
   // Planned again afterwards, the tenant lets go of what only the old template read.
@@ -128,34 +143,19 @@ function defersAdditionsAgain({ deferred, stored, outcomeUnknown }: PlanInput, a
   return owed && !outcomeUnknown && (action?.deferred === 'additions' || action?.next?.marker.unconfirmed === true);
 }
 
-/** The pools that an edit cuts off from their Service, with nothing in its place: a mistyped namespace, name or port. */
-function disconnectedPools(input: PlanInput, accepted: Template, edited: Rendered): string[] {
-  if (edited.slots.length === 0) return [];
-  const before = input.render(accepted, { superseded: false, flags: input.flags });
-  const [was, is] = [before, edited].map(({ pools }) => new Map(pools.map(({ pool, services }) => [pool, services])));
-  const unresolved = ({ slots }: Rendered, pool: string, service: string): boolean =>
-    slots.some((slot) => slot.pool === pool && slot.service === service && isUnresolved(slot.reason));
-  const orphans = edited.problems.flatMap(({ reason, cause }) =>
-    reason === 'NoSuchPool' && cause ? [idOf(cause)] : [],
-  );
-  const renamed = edited.slots.some(({ pool, reason }) => !was?.has(pool) && isUnresolved(reason));
-
-  const isDisconnected = ({ pool, services }: PoolReport): boolean => {
-    const [next, wanting] = [is?.get(pool), edited.slots.some((slot) => slot.pool === pool)];
-    if (before.freshness === 'unsynced') return wanting;
-    // A Service that was relabelled ahead of the edit is only arriving at its new pool.
-    const moves = (service: string): boolean =>
-      edited.pools.some((each) => each.pool !== pool && each.services.includes(service));
-    const fed = services.filter((service) => !unresolved(before, pool, service) && !moves(service));
-    if (!next) return renamed && fed.some((service) => orphans.includes(service));
-    return wanting && fed.some((service) => !next.includes(service) || unresolved(edited, pool, service));
-  };
-  return before.pools.filter(isDisconnected).map(({ pool }) => pool);
-}
-
-/** Leaves the last accepted template in force, with its members following pods. */
+/** Leaves the last accepted template in force, with its members following pods and its certificates their Secrets. */
 function fallBack(input: PlanInput, state: State, problems: Problem[]): Plan {
   const { accepted } = input;
+  if (!accepted?.settings.certificates || isUnwanted(input)) return followPods(input, accepted, state, problems);
+  const certified = certify(accepted, accepted, input.secret);
+  const { template = accepted } = certified;
+  const renewal = template.digest === accepted.digest ? undefined : followPods(input, template, state, problems);
+  const refusals = renewal?.problems.filter((each) => each.reason === 'Rejected' && !problems.includes(each)) ?? [];
+  const plan = renewal?.action ? renewal : followPods(input, accepted, state, [...problems, ...refusals]);
+  return withSecretProblems(plan, certified);
+}
+
+function followPods(input: PlanInput, accepted: Template | undefined, state: State, problems: Problem[]): Plan {
   if (!accepted) return { state, problems };
   const rendered = input.render(accepted, { superseded: true, flags: input.flags });
   if (accepted.incomplete) {

@@ -1,9 +1,11 @@
 // The ownership marker: the only state that hubsync stores. docs/marker.md describes the format.
 import { contentDigest } from '../digest.ts';
 import { child, childrenOfClass, isObject, parseObject, type Json, type JsonObject } from '../json.ts';
+import { areOrigins, readOrigins, type Origins, type RecordedOrigins } from '../resolve/origins.ts';
 import { MEMBER_TYPES, type MemberOptions } from '../resolve/targets.ts';
 import { isNamespaceName } from '../records.ts';
 import { isBlanked, masksConstants } from '../secrets.ts';
+import { areReferences } from '../template/read/references.ts';
 import { isSlot, poolsOf, withPools, type Settings, type Template } from '../template/template.ts';
 
 const KEY = 'hubsync';
@@ -47,8 +49,10 @@ export interface Marker extends Author {
   unconfirmed?: true;
   /** The number of tenants that vanished together with this one. */
   deletionHeld?: number;
-  /** The Service that feeds each slot, by `slotKey`. */
+  /** The Service that feeds each slot by its labels, by `Source.feederKey`. */
   feeders?: Record<string, string>;
+  /** For each pool that has several sources, which of them gave each member. */
+  origins?: Record<string, RecordedOrigins>;
   flags?: MemberFlags;
   /** The agent's hub scope: its label selector, or some of its namespaces. */
   scope?: string[];
@@ -64,6 +68,8 @@ export interface Marker extends Author {
 export interface Stored {
   /** Without the marker, and with the direct updates that the device has had since. */
   body: JsonObject;
+  /** The copy that AS3 has, if `body` differs from it and the marker has `origins`. */
+  posted?: JsonObject | undefined;
   /** Of the copy that AS3 has. */
   digest: string;
   /** Set while the device may have had direct updates that `body` lacks. Only a reading can tell. */
@@ -76,6 +82,18 @@ export interface Stored {
 
 export function markerOf(stored: Stored | undefined): Marker | undefined {
   return stored?.marker === 'unreadable' ? undefined : stored?.marker;
+}
+
+const NO_ORIGINS: Origins = {};
+const recordedOrigins = new WeakMap<Marker, Origins>();
+
+/** What the marker says of the members' sources. It says nothing of a copy that someone else has edited. */
+export function originsOf(stored: Stored | undefined): Origins {
+  const marker = markerOf(stored);
+  if (!stored || !marker?.origins || marker.digest !== stored.digest) return NO_ORIGINS;
+  const origins = recordedOrigins.get(marker) ?? readOrigins(marker.origins, stored.posted ?? stored.body);
+  recordedOrigins.set(marker, origins);
+  return origins;
 }
 
 /** Differs whenever the stored tenant does, apart from secrets that AS3 rewrites. */
@@ -143,7 +161,9 @@ function parseMarker(text: Json): Marker | 'unreadable' {
     [settings.disabled ?? [], settings.overrides ?? []].every((list) => isList(list, isText)) &&
     (settings.lookup === 'any' || isList(settings.lookup, (name) => isText(name) && isNamespaceName(name))) &&
     Object.values(slots).every((members) => isList(members, isObject));
-  return valid && hasSoundFacts(marker) && hasSoundHandStates(marker) ? (marker as unknown as Marker) : 'unreadable';
+  return valid && [hasSoundFacts, hasSoundHandStates, hasSoundReferences].every((isSound) => isSound(marker))
+    ? (marker as unknown as Marker)
+    : 'unreadable';
 }
 
 function hasSoundFacts({ cluster = '', feeders = {}, scope = [], takenFrom = [], flags }: JsonObject): boolean {
@@ -163,6 +183,10 @@ function hasSoundFacts({ cluster = '', feeders = {}, scope = [], takenFrom = [],
 function hasSoundHandStates({ byHand = {} }: JsonObject): boolean {
   const isState = (each: Json): boolean => isObject(each) && (each.state === 'disabled' || each.state === 'offline');
   return isObject(byHand) && Object.values(byHand).every(isState);
+}
+
+function hasSoundReferences({ settings, origins = {} }: JsonObject): boolean {
+  return isObject(settings) && areReferences(settings) && areOrigins(origins);
 }
 
 function isList(value: Json | undefined, test: (item: Json) => boolean): boolean {

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { contentDigest } from '../digest.ts';
 import { takesDirectUpdates } from '../direct/plan.ts';
 import { poolAt } from '../live/by-hand.ts';
+import { recordOrigins } from '../resolve/origins.ts';
 import type { Rendered } from '../resolve/render.ts';
 import { makeMarker, markerOf, type Author, type HandState, type Marker } from './marker.ts';
 import { isAgent } from './ownership.ts';
@@ -26,6 +27,7 @@ export function hasSameFacts(was: Marker | undefined, is: Marker): boolean {
   const feeders = Object.entries(was.feeders ?? {});
   return (
     isDeepStrictEqual(was.flags ?? is.flags, is.flags) &&
+    (was.digest !== is.digest || isDeepStrictEqual(was.origins, is.origins)) &&
     isDeepStrictEqual(statesIn(was), statesIn(is)) &&
     feeders.every(([slot, service]) => (is.feeders?.[slot] ?? service) === service)
   );
@@ -41,7 +43,7 @@ export function nextMarker(
   step: Step,
   byHand: Record<string, HandState>,
 ): Marker {
-  const { template, feeders } = rendered;
+  const { template, feeders, origins } = rendered;
   const { deletion, intent, agent, flags } = input;
   const was = ownMarker(input);
   const marker: Marker = {
@@ -55,6 +57,7 @@ export function nextMarker(
   const earlier = intent.kind === 'deploy' ? undefined : was?.deletionHeld;
   const deletionHeld = deletion.kind === 'held' ? deletion.together : earlier;
   if (deletionHeld) marker.deletionHeld = deletionHeld;
+  if (Object.keys(origins).length > 0) marker.origins = recordOrigins(origins, step.body);
   if (step.unconfirmed) marker.unconfirmed = true;
   if (Object.keys(byHand).length > 0) marker.byHand = byHand;
   if (takesDirectUpdates(input, rendered)) marker.direct = true;

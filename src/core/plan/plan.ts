@@ -7,9 +7,11 @@ import type { Member, MemberChange } from '../members.ts';
 import type { NoWay } from '../network/withhold.ts';
 import type { Problem, Reason } from '../problem.ts';
 import type { Rendered } from '../resolve/render.ts';
+import type { Freshness } from '../resolve/view.ts';
 import type { Intent } from '../template/catalog.ts';
 import type { Template } from '../template/template.ts';
 import type { PartitionContents } from './adoption.ts';
+import type { SecretReader } from './certificates.ts';
 import type { Marker, MemberFlags, Stored } from './marker.ts';
 import type { Deferred } from './sequence.ts';
 import type { Agent } from './ownership.ts';
@@ -19,9 +21,6 @@ export type State = (typeof STATES)[number];
 
 /** `inherited` has our owner id, but was last written from another cluster. */
 export type Ownership = 'nobody' | 'us' | 'inherited' | 'unmarked' | 'other';
-
-/** `stale` was synced once and is failing now. */
-export type Freshness = 'fresh' | 'stale' | 'unsynced';
 
 /** What becomes of a tenant of ours that is no longer declared. `together` is how many vanished at once. */
 export type Deletion = { kind: 'later' } | { kind: 'due' } | { kind: 'held'; together: number };
@@ -68,6 +67,7 @@ export interface PlanInput {
   deletion: Deletion;
   /** `superseded`: the template is not the declared one. */
   render: (template: Template, how: { superseded: boolean; flags: MemberFlags }) => Rendered & { freshness: Freshness };
+  secret: SecretReader;
   /** The appliance's refusal of a template, or of the tenant's removal, and whether it is time to try again. */
   rejection: (subject: Template | 'removal') => { problem: Problem; due: boolean } | undefined;
   /** Who keeps this member's node from being used. */

@@ -5,8 +5,10 @@ import { adminOf, placeOf } from '../live/findings.ts';
 import type { AdminState } from '../live/reading.ts';
 import type { Problem } from '../problem.ts';
 import type { Feeders } from '../resolve/feeder.ts';
+import type { Origins } from '../resolve/origins.ts';
 import type { Intent } from '../template/catalog.ts';
-import type { Template } from '../template/template.ts';
+import { declaredDigest, type Template } from '../template/template.ts';
+import { certify } from './certificates.ts';
 import { markerOf, recoverTemplate, type Stored } from './marker.ts';
 import { subjectOf, type Action, type Ownership } from './plan.ts';
 import type { Deferred } from './sequence.ts';
@@ -78,6 +80,8 @@ export type TenantState = Readonly<{
   repair: { drift: string[]; at: number; count: number } | undefined;
   /** The Services that fed its slots in the last render. */
   feeders: Feeders;
+  /** The sources of its members as of the last render, which the marker lacks for direct updates. */
+  origins: Origins;
   rejections: readonly Rejection[];
   /** The appliance has refused an edit, and has accepted none since. */
   editRefused: boolean;
@@ -106,6 +110,7 @@ export const INITIAL_STATE: TenantState = {
   emptied: false,
   repair: undefined,
   feeders: {},
+  origins: {},
   rejections: [],
   editRefused: false,
   group: undefined,
@@ -120,7 +125,7 @@ export type TenantEvent =
   // Before and after a plan:
   | { kind: 'observed'; ownership: Ownership; stored: Stored | undefined; inScope: (id: string) => boolean }
   | { kind: 'declared'; tenant: string; ownership: Ownership; stored: Stored | undefined; intent: Intent }
-  | { kind: 'resolved'; feeders: Feeders }
+  | { kind: 'resolved'; feeders: Feeders; origins: Origins }
   | { kind: 'synced' }
   // A post, and what came of it:
   | { kind: 'sent'; action: Action }
@@ -160,11 +165,14 @@ const HANDLERS: Handlers = {
   declared: (state, event) => {
     const { intent } = event;
     const accepted = templateInForce(state, event);
-    const wanted = [intent.kind === 'deploy' ? intent.template.digest : 'removal', accepted?.digest];
-    return { accepted, rejections: state.rejections.filter(({ key }) => wanted.includes(key)) };
+    const wanted = [
+      intent.kind === 'deploy' ? intent.template.digest : 'removal',
+      declaredDigest(accepted?.digest ?? ''),
+    ];
+    return { accepted, rejections: state.rejections.filter(({ key }) => wanted.includes(declaredDigest(key))) };
   },
 
-  resolved: (_, { feeders }) => ({ feeders }),
+  resolved: (_, { feeders, origins }) => ({ feeders, origins }),
 
   synced: () => ({ rejections: [] }),
 
@@ -255,7 +263,7 @@ const HANDLERS: Handlers = {
   }),
 
   // Another leader may have written since.
-  termChanged: () => ({ accepted: undefined, attempted: undefined, feeders: {} }),
+  termChanged: () => ({ accepted: undefined, attempted: undefined, feeders: {}, origins: {} }),
 };
 
 export function reduce(state: TenantState, event: TenantEvent, now: number): TenantState {
@@ -303,5 +311,9 @@ function templateInForce(
   const marker = ownership === 'us' ? markerOf(stored) : undefined;
   if (!stored || !marker) return accepted;
   const parsed = [intent.kind === 'deploy' ? intent.template : undefined, attempted];
-  return parsed.find((each) => each?.digest === marker.template) ?? accepted ?? recoverTemplate(tenant, stored, marker);
+  const known = parsed.find((each) => each?.digest === marker.template) ?? accepted;
+  if (known) return known;
+  const [declared, recovered] = [parsed[0], recoverTemplate(tenant, stored, marker)];
+  const refilled = declared && certify(declared, recovered, () => 'off').template;
+  return refilled?.digest === marker.template ? refilled : recovered;
 }

@@ -7,12 +7,13 @@ import { respectHandStates } from '../live/by-hand.ts';
 import { placeOf, withAdminStates } from '../live/findings.ts';
 import type { Member } from '../members.ts';
 import type { Rendered } from '../resolve/render.ts';
+import type { Freshness } from '../resolve/view.ts';
 import { poolsOf, wantsSave, withPools, type Template } from '../template/template.ts';
 import { conflicts, stateWithout } from './conflicts.ts';
 import { withSafeDescriptions } from './descriptions.ts';
 import { markerOf, type Marker } from './marker.ts';
 import { hasSameFacts, nextMarker, ownMarker } from './next-marker.ts';
-import type { Action, Freshness, Plan, PlanInput, State } from './plan.ts';
+import type { Action, Plan, PlanInput, State } from './plan.ts';
 import { priorityOf } from './priority.ts';
 import { nextStep, type Applied, type Step } from './sequence.ts';
 
@@ -33,10 +34,11 @@ import { nextStep, type Applied, type Step } from './sequence.ts';
  * | The device has all but members that are withheld     | `degraded` | a catch-up |
  * | Anything else                                                           | `synced`   | a catch-up |
  *
+ * The first two rows do not apply where other sources can be read, and the members of those that cannot are kept.
  * A catch-up is planned only while the stored copy is behind the device.
  */
 export function planUpdate(input: PlanInput, filled: Rendered & { freshness: Freshness }): Plan {
-  if (mustWait(input, filled.freshness)) return waiting(filled);
+  if (mustWait(input, filled)) return waiting(filled);
   if (keepsUnknownMembers(input, filled)) return { ...waiting(filled), direct: readFirst(input) };
 
   const isDirect = takesDirectUpdates(input, filled);
@@ -92,9 +94,7 @@ function standstill(applied: Applied, { withheld, unreached, whole }: Step): Ste
 
 function planPost(input: PlanInput, update: Update, plan: Omit<Plan, 'state'>): Plan {
   const { rendered, step, marker } = update;
-  const onDevice: Plan = withholds(step)
-    ? { ...plan, state: stateWithout(input, step) }
-    : { ...plan, state: 'synced', delivered: true };
+  const onDevice: Plan = { ...plan, ...standingOf(input, update) };
   const sameFacts = hasSameFacts(ownMarker(input), marker);
   if (sameFacts && hasContent(input, update) && ownMarker(input)?.digest === marker.digest) return onDevice;
 
@@ -104,16 +104,27 @@ function planPost(input: PlanInput, update: Update, plan: Omit<Plan, 'state'>): 
     return rejection.due ? { ...rejected, action: actionOf(input, update) } : rejected;
   }
   const [action, drifts] = [actionOf(input, update), input.live.drift.length > 0];
-  const final = isOursAlready(input) && !step.unconfirmed && step.body === rendered.body && !drifts;
+  const final =
+    isOursAlready(input) && !step.unconfirmed && step.body === rendered.body && !drifts && onDevice.delivered === true;
   const catchesUp = action.priority === 'background' && sameFacts && !drifts && expectsDirectUpdates(input.stored);
   return catchesUp
     ? { ...onDevice, action: { ...action, priority: 'catchUp' }, final }
     : { ...plan, state: 'pending', action, final };
 }
 
+/** How the tenant stands once the device has this step. */
+function standingOf(input: PlanInput, { rendered, step }: Update): Pick<Plan, 'state' | 'delivered'> {
+  if (withholds(step)) return { state: stateWithout(input, step) };
+  return rendered.unread?.keys.length ? { state: 'waiting' } : { state: 'synced', delivered: true };
+}
+
 /** A failing watch may hide live pods, so it changes nothing. But a tenant that the appliance lacks loses nothing. */
-function mustWait({ ownership, stored, unmanaged }: PlanInput, freshness: Freshness): boolean {
+function mustWait(
+  { ownership, stored, unmanaged }: PlanInput,
+  { freshness, unread }: Rendered & { freshness: Freshness },
+): boolean {
   const exists = ownership !== 'nobody' && (stored ?? unmanaged) !== undefined;
+  if (unread) return exists ? ownership !== 'us' || !stored : !unread.failing || unread.blindSlot;
   return freshness === 'unsynced' || (freshness === 'stale' && exists);
 }
 

@@ -3,9 +3,9 @@ import { MultiMap } from '../../util/multimap.ts';
 import { brief } from '../../util/text.ts';
 import type { JsonObject } from '../json.ts';
 import { refTo, type Note, type Problem } from '../problem.ts';
-import { ANNOTATIONS, idOf, LABELS, oldestFirst, type Service } from '../records.ts';
+import { ANNOTATIONS, idOf, LABELS, oldestFirst, type Named, type Service } from '../records.ts';
 import { ignoredProblemsOf } from '../template/read/ignored.ts';
-import { isSlot, type Pools, type Template } from '../template/template.ts';
+import { isSlot, namedFor, type Lookup, type Pools, type Template } from '../template/template.ts';
 import { slotKey } from './feeder.ts';
 import type { ClusterView } from './view.ts';
 
@@ -17,13 +17,40 @@ export interface Claims {
   /** The `slotKey` that the labels of one of the tenant's Services name, if that slot exists. */
   slotOf: (service: Service) => string | undefined;
   problems: Problem[];
+  /** The namespaces in which Services may claim. */
+  lookup: Lookup;
+  explainNoService: (pool: string, slot: JsonObject) => string;
+  /** Reads again the Services of one of those namespaces, or of all, for `ClusterView.attempt` to judge. */
+  consult: (namespace: string | undefined) => void;
+}
+
+export const NO_CLAIMS: Claims = {
+  claimantsOf: () => [],
+  unused: [],
+  slotOf: () => undefined,
+  problems: [],
+  lookup: [],
+  explainNoService: () => '',
+  consult: () => undefined,
+};
+
+/** A named Service is the only claimant of its slot. `view` must see Services by name. */
+export function claimByName(name: Named, view: ClusterView): Claims {
+  return {
+    ...NO_CLAIMS,
+    claimantsOf: () => [view.service(name) ?? []].flat(),
+    lookup: [name.namespace],
+    explainNoService: () =>
+      `Service ${idOf(name)} does not exist; create it, or correct the annotation ${ANNOTATIONS.services}`,
+  };
 }
 
 export function priorityGroupOf(slot: JsonObject): number {
   return Number(slot.priorityGroup ?? 0);
 }
 
-export function findClaims({ tenant, settings }: Template, pools: Pools, view: ClusterView): Claims {
+export function findClaims(template: Template, pools: Pools, view: ClusterView): Claims {
+  const { tenant, settings } = template;
   const namespaces = settings.lookup === 'any' ? [''] : settings.lookup;
   const services = namespaces.flatMap((namespace) => view.services(namespace, tenant)).sort(oldestFirst);
   const claimants = new MultiMap<string, Service>();
@@ -46,7 +73,13 @@ export function findClaims({ tenant, settings }: Template, pools: Pools, view: C
   };
   for (const service of services) {
     const { pool, key, fault } = claimOf(service);
-    if (fault) {
+    const named = namedFor(settings, pool);
+    if (named.length > 0) {
+      const message = `Service ${idOf(service)} is ignored: the annotation ${ANNOTATIONS.services} names the pool's Services; name it there, or remove its labels`;
+      if (!named.includes(idOf(service))) {
+        problems.push({ reason: 'ServiceClash', pool, message, cause: refTo('Service', service) });
+      }
+    } else if (fault) {
       unused.push(service);
       const message = `Service ${idOf(service)} claims no pool: ${fault}`;
       problems.push({ reason: 'NoSuchPool', pool, message, cause: refTo('Service', service) });
@@ -56,11 +89,16 @@ export function findClaims({ tenant, settings }: Template, pools: Pools, view: C
   return {
     claimantsOf: (pool, slot) => [...claimants.get(slotKey(pool, priorityGroupOf(slot)))],
     slotOf: (service) => {
-      const { key, fault } = claimOf(service);
-      return fault ? undefined : key;
+      const { pool, key, fault } = claimOf(service);
+      return fault || namedFor(settings, pool).length > 0 ? undefined : key;
     },
     unused,
     problems,
+    lookup: settings.lookup,
+    explainNoService: (pool, slot) => explainNoService(template, pool, slot, view),
+    consult: (only) => {
+      for (const each of namespaces) if (each === '' || each === (only ?? each)) view.services(each, tenant);
+    },
   };
 }
 
@@ -94,12 +132,7 @@ function whyNoSlot(service: Service, group: number, pool: string, pools: Pools):
 }
 
 /** Says which labels were looked for and where, and points to a Service that nearly has them. */
-export function explainNoService(
-  { tenant, settings }: Template,
-  pool: string,
-  slot: JsonObject,
-  view: ClusterView,
-): string {
+function explainNoService({ tenant, settings }: Template, pool: string, slot: JsonObject, view: ClusterView): string {
   const { lookup } = settings;
   if (lookup.length === 0) {
     return `the tenant's name cannot be a namespace; name the Services' namespaces in the annotation ${ANNOTATIONS.namespaces}`;

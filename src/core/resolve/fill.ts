@@ -1,23 +1,30 @@
 // Fills one slot from its Service. An edit to a Service's ports can leave the slot with no match while the pods still
 // serve, and emptying the pool would then drop their traffic. So the filler goes on following the port that gave the
 // pool its present members. If it cannot, and the mismatch is likely to pass, it freezes those members.
-import { listOf, type JsonObject } from '../json.ts';
-import type { Member } from '../members.ts';
+import { common, has } from '../../util/sorted.ts';
+import type { JsonObject } from '../json.ts';
 import { isUnresolved, refTo, type Note, type Reason } from '../problem.ts';
 import { idOf, LABELS, type Service } from '../records.ts';
-import { poolsOf, protocolsUsing, type Template } from '../template/template.ts';
-import { clashNotes, explainNoService, priorityGroupOf, type Claims } from './claims.ts';
+import { protocolsUsing, type Template } from '../template/template.ts';
+import { clashNotes, priorityGroupOf } from './claims.ts';
 import { replacementNote } from './evidence.ts';
 import { chooseFeeder, slotKey, type Choice, type Feeder, type Feeders } from './feeder.ts';
 import { findTargets, hasReadyPods } from './find-targets.ts';
-import { RANKS, type MemberOptions, type TargetQuery, type Targets } from './targets.ts';
-import type { ClusterView } from './view.ts';
+import type { Share } from './origins.ts';
+import type { PresentSet } from './present.ts';
+import type { Source } from './sources.ts';
+import type { MemberOptions, TargetQuery, Targets } from './targets.ts';
 
 export interface FillContext {
-  view: ClusterView;
   options: MemberOptions;
-  /** The members that the appliance has in a pool of a tenant of ours. */
-  present?: (pool: string) => Member[];
+  /** The member entries of a pool. Only for a tenant of ours that the appliance has. */
+  present?: ((pool: string) => JsonObject[]) | undefined;
+  /** The pool's entries in the template from which those were rendered. */
+  declared?: (pool: string) => JsonObject[] | undefined;
+  /** The sources that those members had in the last render. */
+  recent?: (pool: string) => Share[];
+  /** The same, completed from the marker, which takes longer. */
+  origins?: (pool: string) => Share[];
   /** The Services that have fed the tenant's slots until now. */
   feeders?: Feeders;
   /** Whether the appliance has, in another tenant, the pool that this Service's labels name. */
@@ -36,40 +43,40 @@ export interface Filling extends Targets {
   frozen?: boolean;
 }
 
+/** `present` gives the members on the appliance that the source may have given to the slot. */
+type SlotSource = Source & { present: () => PresentSet[] };
+
 export class SlotFiller {
-  readonly key: string;
   readonly #template: Template;
-  readonly #claims: Claims;
+  readonly #source: SlotSource;
   readonly #context: FillContext;
   readonly #pool: string;
   readonly #slot: JsonObject;
-  #members: Member[] | undefined;
-  #addresses: Set<unknown> | undefined;
+  #members: PresentSet[] | undefined;
 
-  constructor(template: Template, claims: Claims, context: FillContext, [pool, slot]: [string, JsonObject]) {
-    this.key = slotKey(pool, priorityGroupOf(slot));
+  constructor(template: Template, source: SlotSource, context: FillContext, [pool, slot]: [string, JsonObject]) {
     this.#template = template;
-    this.#claims = claims;
+    this.#source = source;
     this.#context = context;
     this.#pool = pool;
     this.#slot = slot;
   }
 
   fill(): Filling {
-    const { view, options, feeders } = this.#context;
-    const claimants = this.#claims.claimantsOf(this.#pool, this.#slot);
+    const { view, claims, incumbent, named } = this.#source;
+    const claimants = claims.claimantsOf(this.#pool, this.#slot);
     const choice = chooseFeeder({
       claimants,
-      incumbent: feeders?.[this.key] ?? this.#inferFeeder(claimants),
-      lookup: this.#template.settings.lookup,
+      incumbent: incumbent ?? this.#inferFeeder(claimants),
+      lookup: claims.lookup,
       view,
-      delayMs: options.deleteDelayMs,
+      delayMs: this.#context.options.deleteDelayMs,
       hasMembers: () => this.#present().length > 0,
       hasReadyPods: (service) => hasReadyPods(this.#query(service), view),
       hasMoved: (service) => this.#hasMoved(service),
     });
     const filling = choice.service ? this.#follow(choice.service) : this.#withoutService(choice);
-    const notes = [...(filling.notes ?? []), ...holdNotes(choice), ...clashNotes(choice.service, claimants)];
+    const notes = [...(filling.notes ?? []), ...holdNotes(choice, named), ...clashNotes(choice.service, claimants)];
     return { ...filling, feeder: choice.feeder, notes };
   }
 
@@ -93,19 +100,19 @@ export class SlotFiller {
 
   /** Whether the Service's endpoints may have been deleted just before we looked. */
   #mayBeInGap(service: Service): boolean {
-    const { view } = this.#context;
+    const { view } = this.#source;
     if (view.endpoints(service).length + view.departedEndpoints(service).length > 0) return false;
     return this.#present().length > 0 && view.justSynced('endpoints', service.namespace);
   }
 
   #watched(): string[] {
-    const { lookup } = this.#template.settings;
+    const { lookup } = this.#source.claims;
     return lookup === 'any' ? [''] : lookup;
   }
 
   #withoutService({ hold, feeder }: Choice): Filling {
-    const { view } = this.#context;
-    const message = explainNoService(this.#template, this.#pool, this.#slot, view);
+    const { view, claims } = this.#source;
+    const message = claims.explainNoService(this.#pool, this.#slot);
     const filling: Filling = { targets: [], onNodes: false, empty: { reason: 'NoService', message } };
     // An earlier release did not record the Service's name.
     const unnamed = (): boolean =>
@@ -116,7 +123,7 @@ export class SlotFiller {
   }
 
   #checkAdoption(filling: Filling, service: Service): Filling {
-    const { view, adopting } = this.#context;
+    const [{ view }, { adopting }] = [this.#source, this.#context];
     // Gated pods turn ready only once they are members.
     if (!adopting || !filling.onNodes || filling.gated?.length) return filling;
     if (hasReadyPods(this.#query(service), view) !== false) return filling;
@@ -126,15 +133,20 @@ export class SlotFiller {
   /** Where no name was recorded, the Service is known by the members that it gave. */
   #inferFeeder(claimants: Service[]): Feeder | undefined {
     const mistyped = claimants.length === 0 && this.#present().length > 0 ? this.#watched() : [];
-    const nearMatches = mistyped.flatMap((namespace) => this.#context.view.nearMatches(namespace, this.#pool));
-    const candidates = [...claimants, ...this.#claims.unused, ...nearMatches.filter((each) => !this.#hasMoved(each))];
+    const nearMatches = mistyped.flatMap((namespace) => this.#source.view.nearMatches(namespace, this.#pool));
+    const candidates = [
+      ...claimants,
+      ...this.#source.claims.unused,
+      ...nearMatches.filter((each) => !this.#hasMoved(each)),
+    ];
     if (candidates.length === 0 || (candidates.length === 1 && claimants.length === 1)) return undefined;
     const origin = this.#present().length > 0 && candidates.find((each) => this.#gaveMembers(this.#from(each)));
     return origin ? { service: idOf(origin) } : undefined;
   }
 
   #hasMoved(service: Service): boolean {
-    if (service.tenant === this.#template.tenant) return (this.#claims.slotOf(service) ?? this.key) !== this.key;
+    const key = slotKey(this.#pool, priorityGroupOf(this.#slot));
+    if (service.tenant === this.#template.tenant) return (this.#source.claims.slotOf(service) ?? key) !== key;
     return this.#context.hasPoolFor?.(service) ?? false;
   }
 
@@ -144,40 +156,28 @@ export class SlotFiller {
       servicePort,
       protocols: () => protocolsUsing(this.#template, this.#pool),
       disabled: this.#template.settings.disabled ?? [],
-      isMember: (address) => (this.#addresses ??= new Set(this.#present().map(({ item }) => item))).has(address),
+      isMember: (address) => this.#present().some(({ addresses }) => has(addresses, address)),
     };
   }
 
   #from(service: Service, servicePort?: number): Filling {
-    return { ...findTargets(this.#query(service, servicePort), this.#context.view, this.#context.options), service };
+    return { ...findTargets(this.#query(service, servicePort), this.#source.view, this.#context.options), service };
   }
 
-  /** The members on the appliance that this slot may have given: plain addresses in its priority group. */
-  #present(): Member[] {
-    if (this.#members) return this.#members;
-    const onAppliance = this.#context.present?.(this.#pool) ?? [];
-    const entries = onAppliance.length > 0 ? (poolsOf(this.#template.body).get(this.#pool) ?? []) : [];
-    const declared = new Set(entries.flatMap(({ serverAddresses }) => listOf(serverAddresses)));
-    return (this.#members = onAppliance.filter(
-      ({ item, entry }) =>
-        typeof item === 'string' && !declared.has(item) && priorityGroupOf(entry) === priorityGroupOf(this.#slot),
-    ));
+  #present(): PresentSet[] {
+    return (this.#members ??= this.#source.present());
   }
 
   #gaveMembers({ targets }: Filling): boolean {
-    const known = new Set(this.#present().map(({ item, port }) => `${item as string} ${port}`));
-    return targets.some(({ addresses, port }) => addresses.some((address) => known.has(`${address} ${port}`)));
+    return targets.some(({ addresses, port }) =>
+      this.#present().some((set) => set.port === port && common(addresses, set.addresses).length > 0),
+    );
   }
 
   #freeze(filling: Filling): Filling {
-    const present = this.#present();
-    if (present.length === 0) return filling;
-    const targets = present.map(({ item, port, enabled, entry }) => ({
-      addresses: [item as string],
-      port,
-      rank: enabled ? RANKS.enabled : entry.adminState === 'offline' ? RANKS.offline : RANKS.disabled,
-    }));
-    return { ...filling, targets, onNodes: present.some(({ shared }) => shared), frozen: true };
+    const targets = this.#present();
+    if (targets.length === 0) return filling;
+    return { ...filling, targets, onNodes: targets.some(({ entry }) => entry.shareNodes === true), frozen: true };
   }
 }
 
@@ -186,10 +186,10 @@ function isLikelyToPass(reason: Reason, { superseded = false }: FillContext): bo
   return reason === 'NotSynced' || (superseded && isUnresolved(reason));
 }
 
-function holdNotes({ hold, service, feeder }: Choice): Note[] {
+function holdNotes({ hold, service, feeder }: Choice, named: string | undefined): Note[] {
   if (!hold || !feeder) return [];
   if (hold !== 'relabelled' || !service) {
-    return [replacementNote(`Service ${feeder.service} is gone or has lost its labels`)];
+    return [replacementNote(`Service ${feeder.service} is gone${named ? '' : ' or has lost its labels'}`)];
   }
   const message =
     `Service ${feeder.service} is now labelled for a pool that does not exist, and feeds this one until it does; ` +

@@ -1,4 +1,5 @@
 // Whether the appliances have a gated pod in every pool that it belongs to, and can reach it.
+import { has } from '../../util/sorted.ts';
 import { isObject, type JsonObject } from '../json.ts';
 import type { LiveMember } from '../live/reading.ts';
 import { membersAmong, type Member } from '../members.ts';
@@ -41,28 +42,33 @@ export type HealthQuery = Membership & { since: number };
 export type Health =
   { kind: 'up' | 'unseen' | 'unread' | 'missing' | 'disabled' | 'checking' } | { kind: 'down'; reason: string };
 
-/** Returns a judge for many pods at one moment; they share its indexes of the pools. */
-export function gateJudge(tenants: GateTenant[]): (pod: Pod) => Verdict {
+/** Returns a judge for many pods of one cluster at one moment; they share its indexes of the pools. */
+export function gateJudge(tenants: GateTenant[], remote: string | undefined): (pod: Pod) => Verdict {
   const feeds = tenants.flatMap((each) =>
-    (each.plan.rendered?.feeds ?? []).map((feed) => ({
-      ...feed,
-      ...each,
-      wanted: memberIndex(each.plan.rendered?.body, feed),
-      present: memberIndex(each.confirmed, feed),
-    })),
+    (each.plan.rendered?.feeds ?? [])
+      .filter((feed) => feed.remote === remote)
+      .map((feed) => ({
+        ...feed,
+        ...each,
+        wanted: memberIndex(each.plan.rendered?.body, feed),
+        present: memberIndex(each.confirmed, feed),
+      })),
   );
   const changed = tenants.find((each) => each.servicesChanged);
   const waiting = tenants.find(
-    ({ plan }) => plan.state === 'waiting' || plan.rendered?.slots.some(({ frozen }) => frozen),
+    ({ plan: { state, rendered } }) =>
+      (state === 'waiting' && !rendered?.unread) ||
+      rendered?.slots.some((slot) => slot.frozen && slot.remote === remote),
   );
   return (pod) => {
     if (changed) return { waitingFor: `a change to tenant ${changed.tenant} to be taken in` };
     const memberships: Membership[] = [];
-    for (const { tenant, plan, pool, service, byPod, wanted, present } of feeds) {
+    for (const { tenant, plan, pool, service, byPod, contested, wanted, present } of feeds) {
       if (service.namespace !== pod.namespace) continue;
       const target = pod.addresses.map((address) => targetOf(byPod, address)).find((each) => each !== undefined);
       if (target === null || (!target && !selects(service, pod))) continue;
       if (!target) return { waitingFor: `the pod to be listed as an endpoint of Service ${service.name}` };
+      if (has(contested, target.address)) return { waitingFor: 'its address, which another cluster has too' };
       const member = present(target);
       if (wanted(target)?.attributes !== member?.attributes) return waitForPost(tenant, pool, plan);
       if (member) memberships.push({ tenant, pool, member });

@@ -32,6 +32,8 @@ export interface TargetSet {
   port: number;
   /** One of `RANKS`. */
   rank: number;
+  /** For members that are kept exactly as they are: whether their nodes are shared. */
+  shared?: boolean | undefined;
 }
 
 /** Where some pods are reached. */

@@ -11,7 +11,26 @@ export interface AddressUser extends Named {
   changedAt: number;
 }
 
+/** `stale` was synced once and is failing now. */
+export type Freshness = 'fresh' | 'stale' | 'unsynced';
+
+/** How far some reads can be trusted. */
+export interface Reading {
+  freshness: Freshness;
+  /** Whether a watch behind them has failed, as opposed to being about to sync. */
+  failing: boolean;
+}
+
 export interface ClusterView {
+  /** The cluster's name. */
+  cluster: string;
+  /** The view of another cluster. One that the agent does not have can never be read. */
+  of(cluster: string): ClusterView;
+  /** The same, except that it has all the Services of a namespace, whatever their labels. */
+  byName(): ClusterView;
+  /** Runs `work`, and judges only what that reads. */
+  attempt<T>(work: () => T): Reading & { value: T };
+
   /** Services labelled for a tenant, in one namespace or ('') in all. */
   services(namespace: string, tenant: string): Service[];
   /** Services labelled for `application/pool`, whatever their tenant label says. */

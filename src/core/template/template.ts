@@ -6,8 +6,18 @@ import type { Envelope } from './read/declaration.ts';
 /** The namespaces in which a tenant's Services are looked for. */
 export type Lookup = string[] | 'any';
 
+/** What annotations name for a tenant. Objects are `namespace/name`. */
+export interface References {
+  /** By `application/pool`, which may be followed by `/` and a priority group. */
+  services?: Record<string, string[]>;
+  /** The Secret of each Certificate, by `application/name`. */
+  certificates?: Record<string, string>;
+  /** Without it, the local cluster alone. */
+  clusters?: Record<string, 'active' | 'drain'>;
+}
+
 /** Everything outside the tenant's own JSON that decides what is posted for it. */
-export interface Settings extends Envelope {
+export interface Settings extends Envelope, References {
   lookup: Lookup;
   /** Deployments whose pods are disabled. */
   disabled?: string[];
@@ -21,7 +31,7 @@ export interface Template {
   source: string;
   body: JsonObject;
   settings: Settings;
-  /** Of all the above, secrets included. */
+  /** Of all the above, secrets included. Once Certificates are filled from Secrets, a dot and their digest follow. */
   digest: string;
   /** Recovered from a copy that the appliance blanked in part, so it must not be posted. */
   incomplete?: boolean;
@@ -34,6 +44,21 @@ export function makeTemplate(parts: Omit<Template, 'digest'>): Template {
   // Parsed strings are slices that keep the whole ConfigMap text alive; a copy lets go of it.
   const { tenant, source, body, settings } = JSON.parse(JSON.stringify(parts)) as typeof parts;
   return { tenant, source, body, settings, digest: digestOf([source, body, settings as unknown as Json]) };
+}
+
+/** A template's digest without the part that a renewal changes. */
+export function declaredDigest(digest: string): string {
+  return digest.split('.', 1).join();
+}
+
+/** The Services that are named for a slot. Undefined if labels decide. */
+export function namedServices({ services }: References, pool: string, priorityGroup: number): string[] | undefined {
+  return services?.[`${pool}/${priorityGroup}`] ?? services?.[pool];
+}
+
+/** The Services that are named for any slot of a pool. */
+export function namedFor({ services = {} }: References, pool: string): string[] {
+  return Object.entries(services).flatMap(([key, ids]) => (key === pool || key.startsWith(`${pool}/`) ? ids : []));
 }
 
 export function wantsSave(template: Template | undefined): boolean {

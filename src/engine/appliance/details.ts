@@ -1,5 +1,5 @@
 // Fetches what only `hubsync status TENANT` shows. Anyone may ask, so the calls that this causes are strictly limited.
-import { podsIn } from '../../core/resolve/render.ts';
+import { clusterAt, podsIn } from '../../core/resolve/render.ts';
 import { memberName } from '../../core/members.ts';
 import { within } from '../../util/time.ts';
 import { ApplianceFault, type DeviceReader, type LiveStatus } from '../ports.ts';
@@ -79,7 +79,9 @@ export class Details {
           admin,
           monitor,
         };
-        return { live, row: Object.assign(row, { pod: pods?.get(node?.split('%')[0]) }) };
+        const [address = ''] = node?.split('%') ?? [];
+        const cluster = rendered && node ? clusterAt(rendered, pool, { address, port }) : undefined;
+        return { live, row: Object.assign(row, { pod: pods?.get(address), cluster }) };
       });
       status.members.push(...rows.map(({ row }) => row));
       return { pool, rows, troubled: members.some(({ monitor }) => monitor === 'down') };

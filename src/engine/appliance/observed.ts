@@ -42,7 +42,9 @@ export class Observed {
   /** The device has this tenant with these members, by direct updates. */
   amend(tenant: string, body: JsonObject): void {
     const stored = this.#stored.get(tenant);
-    if (stored) this.set(tenant, { ...stored, body, unreadSince: undefined });
+    if (!stored) return;
+    const posted = markerOf(stored)?.origins && (stored.posted ?? stored.body);
+    this.set(tenant, { ...stored, body, posted, unreadSince: undefined });
   }
 
   /** The device may have had direct updates of this tenant that are not known here, or have lost some that are. */

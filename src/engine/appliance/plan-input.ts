@@ -13,7 +13,7 @@ import type { Ways } from '../network/ways.ts';
 import type { Reporter } from '../ports.ts';
 import type { Deletions } from './deletions.ts';
 import type { Knowledge } from './knowledge.ts';
-import { renderOn, type Probe } from './rendering.ts';
+import { readSecret, renderOn, type Probe } from './rendering.ts';
 
 export interface Sources extends Knowledge {
   hub: Hub;
@@ -21,7 +21,7 @@ export interface Sources extends Knowledge {
   reporter: Reporter;
   /** Only where routes or a tunnel are kept. */
   ways?: Ways | undefined;
-  options: MemberOptions & Pick<MemberFlags, 'defaultRouteDomain' | 'hubMode'>;
+  options: MemberOptions & Pick<MemberFlags, 'defaultRouteDomain' | 'hubMode'> & { certificateSecrets: boolean };
 }
 
 /** Whose a tenant is, what the hub wants for it, and how its deletion stands. Undefined if it is none of our business. */
@@ -70,6 +70,7 @@ export function gatherInput(tenant: string, probe: Probe, sources: Sources): Pla
       ways?.rendered(rendered);
       return rendered;
     },
+    secret: (name) => (sources.options.certificateSecrets ? readSecret(name, probe) : 'off'),
     rejection: (subject) => rejectionFor(subject, input, sources),
     wasRefused: (member) => nodes.wasRefused(member),
     nodeHolder: (member) => nodes.holderFor(tenant, member),

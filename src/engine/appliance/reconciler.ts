@@ -263,7 +263,9 @@ export class Reconciler {
       if (!input) return undefined;
       const [plan, { source }] = [decide(input), input.intent];
       const { states, costs } = this.knowledge;
-      if (plan.rendered) states.dispatch(tenant, { kind: 'resolved', feeders: plan.rendered.feeders });
+      if (plan.rendered) {
+        states.dispatch(tenant, { kind: 'resolved', feeders: plan.rendered.feeders, origins: plan.rendered.origins });
+      }
       if (plan.state === 'synced') states.dispatch(tenant, { kind: 'synced' });
       if (!plan.action || !costs.isSlow(states.get(tenant).costMs)) return { plan, source };
       const problems = [...plan.problems, slowTenant(tenant, source, this.knowledge.name)];

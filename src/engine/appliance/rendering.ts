@@ -1,13 +1,14 @@
 // Renders a template for one appliance, in the light of what that appliance has.
 import { withoutLiftedStates } from '../../core/live/by-hand.ts';
-import { membersOf } from '../../core/members.ts';
-import { markerOf, type MemberFlags } from '../../core/plan/marker.ts';
+import type { SecretReader } from '../../core/plan/certificates.ts';
+import { markerOf, originsOf, type MemberFlags } from '../../core/plan/marker.ts';
 import type { Ownership, PlanInput } from '../../core/plan/plan.ts';
-import type { Service } from '../../core/records.ts';
+import type { Named, Service } from '../../core/records.ts';
 import type { Feeders } from '../../core/resolve/feeder.ts';
+import { withRecorded, type Share } from '../../core/resolve/origins.ts';
 import { render } from '../../core/resolve/render.ts';
 import type { MemberOptions } from '../../core/resolve/targets.ts';
-import { poolsOf, type Pools, type Template } from '../../core/template/template.ts';
+import { namedFor, poolsOf, type Pools, type Template } from '../../core/template/template.ts';
 import type { Observe } from '../informers/listers.ts';
 import type { Reporter } from '../ports.ts';
 import type { Knowledge } from './knowledge.ts';
@@ -26,7 +27,7 @@ export function renderOn(
   { superseded, flags, ownership }: { superseded: boolean; flags: MemberFlags; ownership: Ownership },
   sources: Knowledge & { options: MemberOptions; reporter: Reporter },
 ): ReturnType<PlanInput['render']> {
-  const { nodes, observed, live, options, reporter } = sources;
+  const { nodes, observed, live, states, options, reporter } = sources;
   const { tenant, source } = template;
   const ours = ownership === 'us';
   const stored = ours ? observed.get(tenant) : undefined;
@@ -35,6 +36,8 @@ export function renderOn(
   const body = stored ? withoutLiftedStates(stored, live.findings(tenant)) : unstored;
   let kept: Set<string> | undefined;
   let pools: Pools | undefined;
+  const known: Record<string, Share[]> = {};
+  const recent = (pool: string): Share[] => states.get(tenant).origins[pool] ?? [];
   const context = {
     options: { ...options, ...flags },
     superseded,
@@ -43,19 +46,28 @@ export function renderOn(
     // An adoption must change no node, so a tenant gives up private nodes only once it is ours.
     keepsPrivate: (address: string) => (kept ??= nodes.keptBy(tenant, ours)).has(address),
     mustShare: (address: string) => ours && nodes.isShared(address),
-    present: (pool: string) => [...membersOf(pool, (pools ??= poolsOf(body)).get(pool) ?? [], body).values()],
+    present: body && ((pool: string) => (pools ??= poolsOf(body)).get(pool) ?? []),
+    declared: (pool: string) => markerOf(stored)?.slots[pool],
+    recent,
+    origins: (pool: string) => (known[pool] ??= withRecorded(recent(pool), originsOf(stored)[pool] ?? [])),
     hasPoolFor: (service: Service) => hasPoolFor(service, probe, sources),
   };
   const { value, freshness, forbidden } = probe.observe((view) => render(template, { ...context, view }));
   const problems = forbidden.map((problem) => ({ ...problem, configMap: source, tenant }));
-  if (freshness === 'unsynced') {
+  const unread = freshness === 'fresh' ? undefined : value.unread;
+  if (freshness === 'unsynced' && !unread) {
     const reports = value.pools.map((pool) => ({ ...pool, members: 0, empty: forbidden[0] ?? NOT_SYNCED }));
     return { ...value, freshness, pools: reports, feeders: context.feeders, problems };
   }
   reporter.rendered(tenant);
   // What a failing watch shows must not hand a pool to another Service.
-  const feeders = freshness === 'fresh' ? value.feeders : { ...value.feeders, ...context.feeders };
-  return { ...value, freshness, feeders, problems: [...problems, ...value.problems] };
+  const feeders = freshness === 'fresh' || unread ? value.feeders : { ...value.feeders, ...context.feeders };
+  return { ...value, freshness, unread, feeders, problems: [...problems, ...value.problems] };
+}
+
+export function readSecret(name: Named, { observe }: Probe): ReturnType<SecretReader> {
+  const { value: secret, forbidden, ...reading } = observe((view) => view.secret(name));
+  return { ...reading, secret, forbidden: forbidden.length > 0 };
 }
 
 /** The Services that feed the tenant's slots: as the last render chose them, or else as any author's marker has them. */
@@ -76,6 +88,7 @@ function hasPoolFor(
 ): boolean {
   dependOn(tenant);
   const stored = observed.get(tenant);
-  const lookup = markerOf(stored)?.settings.lookup ?? 'any';
+  const { lookup = 'any', ...references } = markerOf(stored)?.settings ?? {};
+  if (namedFor(references, `${app}/${pool}`).length > 0) return false;
   return poolsOf(stored?.body).has(`${app}/${pool}`) && (lookup === 'any' || lookup.includes(namespace));
 }

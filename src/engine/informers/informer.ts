@@ -23,9 +23,11 @@ export class Informer<T extends Named> implements Store<T> {
   /** It has lost its connection, and other watches may be ahead of it. */
   reconnecting = false;
   readonly #listener: InformerListener<T>;
+  readonly #remote: string | undefined;
   readonly #reporter: Reporter;
 
-  constructor(spec: WatchSpec, listener: InformerListener<T>, reporter: Reporter) {
+  constructor(spec: WatchSpec, listener: InformerListener<T>, reporter: Reporter, remote?: string) {
+    this.#remote = remote;
     this.spec = spec;
     this.#listener = listener;
     this.#reporter = reporter;
@@ -63,7 +65,7 @@ export class Informer<T extends Named> implements Store<T> {
 
   failed(problem: Problem): void {
     if (this.failure?.reason === problem.reason) return;
-    this.failure = problem;
+    this.failure = this.#remote === undefined ? problem : { ...problem, cluster: this.#remote };
     this.#listener.stateChanged(this.everSynced);
   }
 
@@ -93,13 +95,16 @@ export class Informer<T extends Named> implements Store<T> {
 
 export class Informers {
   readonly #cluster: Cluster;
+  readonly #remote: string | undefined;
   readonly #reporter: Reporter;
   readonly #problems: ProblemBoard;
   readonly #open = new Map<Informer<Named>, AbortController>();
   /** An outage fails every watch at once, and is one problem. */
   readonly #unavailable = new Set<Informer<Named>>();
 
-  constructor(cluster: Cluster, reporter: Reporter, problems: ProblemBoard) {
+  /** `remote` names a cluster other than the agent's own, in its problems. */
+  constructor(cluster: Cluster, reporter: Reporter, problems: ProblemBoard, remote?: string) {
+    this.#remote = remote;
     this.#cluster = cluster;
     this.#reporter = reporter;
     this.#problems = problems;
@@ -111,7 +116,12 @@ export class Informers {
       listener.stateChanged(wasSynced);
     };
     const changed = (previous?: Records[K], next?: Records[K]): boolean => listener.changed(previous, next);
-    const watch: Informer<Records[K]> = new Informer(spec, { ...listener, changed, stateChanged }, this.#reporter);
+    const watch: Informer<Records[K]> = new Informer(
+      spec,
+      { ...listener, changed, stateChanged },
+      this.#reporter,
+      this.#remote,
+    );
     const controller = new AbortController();
     this.#open.set(watch, controller);
     this.#cluster.watch(spec, watch, controller.signal);
@@ -128,8 +138,8 @@ export class Informers {
     for (const controller of this.#open.values()) controller.abort();
   }
 
-  counts(): Status['watches'] {
-    const counts: Status['watches'] = {};
+  /** Adds its watches to `counts`. */
+  count(counts: Status['watches']): Status['watches'] {
     for (const watch of this.#open.keys()) {
       if (watch.isWaived) continue;
       const count = (counts[watch.spec.kind] ??= { syncing: 0, synced: 0, failing: 0, objects: 0 });

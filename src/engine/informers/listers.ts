@@ -1,241 +1,135 @@
-// The cache that renders read. It remembers what each tenant's render read: that is the index from object to tenant, and
-// a watch is open exactly as long as some tenant reads from it.
-import { isDeepStrictEqual } from 'node:util';
-import type { Freshness } from '../../core/plan/plan.ts';
+// The caches that renders read, one for each cluster. They remember what each tenant's render read: that is the index from
+// object to tenant, and a watch is open exactly as long as some tenant reads from it.
 import type { Problem } from '../../core/problem.ts';
-import { idOf, LABELS, type Endpoints, type Named, type Node, type Pod, type Records } from '../../core/records.ts';
-import type { ClusterView, ControlPlane } from '../../core/resolve/view.ts';
-import { MultiMap } from '../../util/multimap.ts';
-import { AddressIndex } from './addresses.ts';
-import { ControlPlaneState } from './control-plane.ts';
+import type { Named, Secret } from '../../core/records.ts';
+import type { ClusterView, Reading } from '../../core/resolve/view.ts';
+import { NO_CLUSTER, type Cluster } from '../ports.ts';
+import { ClusterCache, type Inquirer, type Reads } from './cluster-cache.ts';
 import type { Informers } from './informer.ts';
-import { HELD, NEEDED, TopicIndex, WANTED, type IndexRules, type Subscriber, type Topic } from './topic-index.ts';
+import type { Subscriber, TopicIndex } from './topic-index.ts';
 
-/** A watch that reconnects tells nobody, as that would render every tenant. The few that wait for it ask this often. */
-const RECONNECT_POLL_MS = 250;
-
-type Cached = 'services' | 'endpoints' | 'pods' | 'nodes';
-
-export interface Observation<T> {
+export interface Observation<T> extends Reading {
   value: T;
-  freshness: Freshness;
   forbidden: Problem[];
 }
 
-export type Observe = <T>(read: (view: ClusterView) => T) => Observation<T>;
-
-/** All that one plan has read. */
-interface Reads {
-  topics: Map<TopicIndex, Set<Topic>>;
-  addresses: string[];
-  /** The earliest time that it asked to be told of. */
-  requeueAt: number;
+/** The agent's own cluster, whose Secrets are the only ones that are read. */
+export interface LocalView extends ClusterView {
+  secret(name: Named): Secret | undefined;
 }
 
-/** The watches that one render needs, and those of them whose records it has read. */
-interface Needs {
-  opened: Set<TopicIndex>;
-  read: Set<TopicIndex>;
-  /** It has judged unready pods by nodes that may be behind them. */
-  early: boolean;
+export type Observe = <T>(read: (view: LocalView) => T) => Observation<T>;
+
+export interface ListerOptions {
+  localCluster: string;
+  deleteDelayMs: number;
+}
+
+export interface ListerHooks {
+  /** Gives the informers of another cluster. */
+  informersFor: (name: string, cluster: Cluster) => Informers;
+  /** A pod has begun or ceased to wait for the readiness gate. */
+  onGated: () => void;
 }
 
 export class Listers {
-  /** Pods that wait for the readiness gate, by namespace. */
-  readonly gated = new MultiMap<string, Pod>();
-  readonly #onGated: () => void;
-  readonly #informers: Informers;
-  readonly #delayMs: number;
-  readonly #topics = new Map<Subscriber, Map<TopicIndex, Topic[]>>();
-  readonly #indexes = new Map<string, TopicIndex>();
-  readonly #addresses = new AddressIndex(() => this.#allEndpoints());
-  readonly #controlPlane: ControlPlaneState;
+  readonly local: ClusterCache;
+  readonly #remotes = new Map<string, ClusterCache>();
+  readonly #options: ListerOptions;
+  readonly #hooks: ListerHooks;
 
-  constructor(informers: Informers, deleteDelayMs: number, onGated: () => void) {
-    this.#onGated = onGated;
-    this.#informers = informers;
-    this.#delayMs = deleteDelayMs;
-    const nodes = (): Iterable<Node> =>
-      (this.#indexes.get('nodes ')?.informer.records.values() ?? []) as Iterable<Node>;
-    this.#controlPlane = new ControlPlaneState(nodes, deleteDelayMs);
+  constructor(informers: Informers, remotes: Map<string, Informers>, options: ListerOptions, hooks: ListerHooks) {
+    this.#options = options;
+    this.#hooks = hooks;
+    this.local = new ClusterCache(informers, options.deleteDelayMs, hooks.onGated);
+    for (const [name, each] of remotes) this.#addRemote(name, each);
+  }
+
+  /** A template that was recovered from a marker may list a cluster that the agent no longer has. */
+  remote(name: string): ClusterCache {
+    return this.#remotes.get(name) ?? this.#addRemote(name, this.#hooks.informersFor(name, NO_CLUSTER));
   }
 
   /** Runs `work`, and from then on notifies `subscriber` of changes to exactly what it observed. */
   track<T>(subscriber: Subscriber, work: (observe: Observe) => T): { value: T; requeueAt: number } {
-    const reads: Reads = { topics: new Map(), addresses: [], requeueAt: Infinity };
+    const plan: PlanReads = { byCache: new Map(), requeueAt: Infinity };
     try {
-      const value = work((read) => this.#observe(read, reads));
-      return { value, requeueAt: reads.requeueAt };
+      const value = work((read) => this.#observe(read, plan));
+      return { value, requeueAt: plan.requeueAt };
     } finally {
-      this.#subscribe(subscriber, reads);
+      for (const cache of [this.local, ...this.#remotes.values()]) cache.subscribe(subscriber, plan.byCache.get(cache));
     }
   }
 
-  /** The tenants that depend on the pods of a namespace. */
-  tenantsWithPodsIn(namespace: string): string[] {
-    const subscribers = this.#indexes.get(`pods ${namespace}`)?.subscribers.get(NEEDED) ?? [];
-    return [...new Set([...subscribers].flatMap(({ tenant }) => tenant || []))];
+  #addRemote(name: string, informers: Informers): ClusterCache {
+    const cache = new ClusterCache(informers, this.#options.deleteDelayMs, this.#hooks.onGated);
+    this.#remotes.set(name, cache);
+    return cache;
   }
 
-  /** Whether the Services and endpoints that are wanted of a namespace are up to date. */
-  isCurrent(namespace: string): boolean {
-    const keys = ['services ', `services ${namespace}`, `endpoints ${namespace}`];
-    return keys.every((key) => (this.#indexes.get(key)?.informer.state ?? 'synced') === 'synced');
-  }
-
-  #observe<T>(read: (view: ClusterView) => T, reads: Reads): Observation<T> {
-    const needs: Needs = { opened: new Set(), read: new Set(), early: false };
-    const value = read(this.#view(reads, needs));
-    const behind = [...needs.read].filter(({ informer }) => informer.state !== 'synced');
-    const neverSynced = behind.some(({ informer }) => !informer.everSynced);
-    const forbidden = [...needs.opened].flatMap(({ informer: { failure } }) =>
+  #observe<T>(read: (view: LocalView) => T, plan: PlanReads): Observation<T> {
+    const opened = new Set<TopicIndex>();
+    const attempts = new Attempts();
+    const now = performance.now();
+    const inquirer: Inquirer = {
+      now,
+      isBefore: (time) => {
+        if (now < time) plan.requeueAt = Math.min(plan.requeueAt, time);
+        return now < time;
+      },
+      opened: (index) => void opened.add(index),
+      ...attempts.recorder,
+    };
+    const viewOf = (cluster: string, byName: boolean): LocalView => {
+      const cache = cluster === this.#options.localCluster ? this.local : this.remote(cluster);
+      const reads = plan.byCache.get(cache) ?? { topics: new Map(), addresses: [] };
+      plan.byCache.set(cache, reads);
+      return Object.assign(cache.view(reads, inquirer, byName), {
+        cluster,
+        of: (other: string) => viewOf(other, false),
+        byName: () => viewOf(cluster, true),
+        attempt: attempts.run,
+      });
+    };
+    const outcome = attempts.run(() => read(viewOf(this.#options.localCluster, false)));
+    const forbidden = [...opened].flatMap(({ informer: { failure } }) =>
       failure?.reason === 'Forbidden' ? [failure] : [],
     );
+    return { ...outcome, forbidden };
+  }
+}
+
+/** All that one plan has read. */
+interface PlanReads {
+  byCache: Map<ClusterCache, Reads>;
+  /** The earliest time that it asked to be told of. */
+  requeueAt: number;
+}
+
+/** Judges pieces of work by the watches that they read from. A piece counts towards those around it too. */
+class Attempts {
+  readonly #open: { behind: Set<TopicIndex>; early: boolean }[] = [];
+
+  readonly recorder: Pick<Inquirer, 'read' | 'tooEarly'> = {
+    read: (index) => {
+      if (index.informer.state !== 'synced') for (const { behind } of this.#open) behind.add(index);
+    },
+    tooEarly: () => {
+      for (const attempt of this.#open) attempt.early = true;
+    },
+  };
+
+  readonly run = <T>(work: () => T): Reading & { value: T } => {
+    const attempt = { behind: new Set<TopicIndex>(), early: false };
+    this.#open.push(attempt);
+    const value = work();
+    this.#open.pop();
+    const watches = [...attempt.behind].map(({ informer }) => informer);
+    const isBehind = watches.length > 0 || attempt.early;
     return {
       value,
-      freshness: neverSynced ? 'unsynced' : behind.length > 0 || needs.early ? 'stale' : 'fresh',
-      forbidden,
+      freshness: watches.some(({ everSynced }) => !everSynced) ? 'unsynced' : isBehind ? 'stale' : 'fresh',
+      failing: watches.some(({ failure }) => failure),
     };
-  }
-
-  #view(reads: Reads, needs: Needs): ClusterView {
-    const now = performance.now();
-    const subscribe = <K extends Cached>(kind: K, scope: string, topic: Topic): TopicIndex<Records[K]> => {
-      const index = this.#index(kind, scope);
-      reads.topics.set(index, (reads.topics.get(index) ?? new Set<Topic>()).add(topic));
-      if (topic === NEEDED) needs.opened.add(index);
-      return index as unknown as TopicIndex<Records[K]>;
-    };
-    const read = <K extends Cached>(kind: K, scope: string, topic: string): TopicIndex<Records[K]> => {
-      needs.read.add(subscribe(kind, scope, NEEDED) as unknown as TopicIndex);
-      return subscribe(kind, scope, topic);
-    };
-    const list = <K extends Cached>(kind: K, scope: string, topic: string): Records[K][] => [
-      ...read(kind, scope, topic).records.get(topic),
-    ];
-    const mayRead = (kind: Cached, scope: string): boolean =>
-      subscribe(kind, scope, WANTED).informer.failure?.reason !== 'Forbidden';
-    const isBefore = (time: number): boolean => {
-      if (now < time) reads.requeueAt = Math.min(reads.requeueAt, time);
-      return now < time;
-    };
-    const controlPlane = (): ControlPlane => {
-      if (!mayRead('nodes', '')) return 'connected';
-      const { informer } = read('nodes', '', 'control plane');
-      needs.early ||= informer.state === 'synced' && informer.reconnecting && isBefore(now + RECONNECT_POLL_MS);
-      return this.#controlPlane.get(isBefore);
-    };
-    return {
-      services: (namespace, tenant) => list('services', namespace, `tenant ${tenant}`),
-      nearMatches: (namespace, pool) => list('services', namespace, `pool ${pool}`),
-      service: (name) => list('services', name.namespace, idOf(name))[0],
-      endpoints: ({ namespace, name }) => list('endpoints', namespace, name),
-      pod: (namespace, name) => (name ? read('pods', namespace, name).informer.records.get(name) : undefined),
-      podsOf: (namespace, deployment) => list('pods', namespace, `deployment ${deployment}`),
-      terminatingPods: (namespace) => list('pods', namespace, 'terminating '),
-      nodes: (labelSelector = '') => read('nodes', labelSelector, 'all nodes').snapshot('all nodes'),
-      node: (name) => read('nodes', '', name).informer.records.get(name),
-      usersOf: (address) => {
-        reads.addresses.push(address);
-        return this.#addresses.usersOf(address);
-      },
-      departedService: (namespace, name) => [...read('services', namespace, idOf(name)).departed.get(idOf(name))][0],
-      departedEndpoints: ({ namespace, name }) => [...read('endpoints', namespace, name).departed.get(name)],
-      justSynced: (kind, namespace) => isBefore(subscribe(kind, namespace, NEEDED).syncedAt + this.#delayMs),
-      watch: (kind, namespace) => void subscribe(kind, namespace, kind === 'nodes' ? HELD : NEEDED),
-      ...{ controlPlane, mayRead, now, isBefore },
-    };
-  }
-
-  #subscribe(subscriber: Subscriber, { topics: read, addresses }: Reads): void {
-    for (const [index, topics] of read) for (const topic of topics) index.subscribers.add(topic, subscriber);
-    for (const [index, topics] of this.#topics.get(subscriber) ?? []) {
-      for (const topic of topics) if (!read.get(index)?.has(topic)) index.subscribers.delete(topic, subscriber);
-      if (!index.isUsed) this.#close(index);
-    }
-    if (read.size === 0) this.#topics.delete(subscriber);
-    else this.#topics.set(subscriber, new Map([...read].map(([index, topics]) => [index, [...topics]])));
-    this.#addresses.subscribe(subscriber, addresses);
-  }
-
-  /** `scope` is a namespace, or for nodes a label selector. '' is everything. */
-  #index(kind: Cached, scope: string): TopicIndex {
-    const key = `${kind} ${scope}`;
-    let index = this.#indexes.get(key);
-    if (!index) {
-      const spec =
-        kind === 'nodes'
-          ? { kind, namespace: '', labelSelector: scope || undefined }
-          : { kind, namespace: scope, labelSelector: scope ? undefined : LABELS.tenant };
-      index = new TopicIndex(this.#informers, spec, this.#rulesFor(scope)[kind] as IndexRules<Named>);
-      this.#indexes.set(key, index);
-    }
-    return index;
-  }
-
-  #close({ informer }: TopicIndex): void {
-    const { kind, namespace, labelSelector = '' } = informer.spec;
-    this.#indexes.delete(`${kind} ${kind === 'nodes' ? labelSelector : namespace}`);
-    this.#informers.close(informer);
-    for (const record of informer.records.values()) {
-      if (kind === 'pods') this.#noteGated(record as Pod, undefined);
-      if (kind === 'endpoints') this.#addresses.changed(record as Endpoints, undefined);
-    }
-  }
-
-  #rulesFor(scope: string): { [K in Cached]: IndexRules<Records[K]> } {
-    const rememberMs = this.#delayMs;
-    return {
-      services: {
-        topicsOf: (each) => [`tenant ${each.tenant ?? ''}`, `pool ${each.app ?? ''}/${each.pool ?? ''}`, idOf(each)],
-        rememberMs,
-      },
-      endpoints: {
-        topicsOf: ({ service }) => [service],
-        rememberMs,
-        onChange: (previous, next) => {
-          this.#addresses.changed(previous, next);
-          return [];
-        },
-      },
-      pods: {
-        topicsOf: ({ deployment, terminating }) => [
-          ...(deployment ? [`deployment ${deployment}`] : []),
-          ...(terminating ? ['terminating '] : []),
-        ],
-        onChange: (previous, next) => this.#podChanged(previous, next),
-      },
-      nodes: {
-        topicsOf: ({ status }) => ['all nodes', ...(status === 'Unknown' ? ['unknown nodes'] : [])],
-        onChange: (previous, next) => (scope ? [] : this.#nodeChanged(next ?? previous)),
-      },
-    };
-  }
-
-  #podChanged(previous: Pod | undefined, next: Pod | undefined): string[] | undefined {
-    this.#noteGated(previous, next);
-    // An opening gate changes no member.
-    const essence = (pod: Pod | undefined): unknown =>
-      pod && !pod.terminating && { ...pod, gated: false, labels: undefined, readiness: pod.joinable || pod.readiness };
-    const was = essence(previous);
-    return was && isDeepStrictEqual(was, essence(next)) ? undefined : [(next ?? previous)?.name ?? ''];
-  }
-
-  #nodeChanged(node: Node | undefined): string[] {
-    const records = this.#indexes.get('nodes ')?.records;
-    const [all = 0, unknown = 0] = [records?.get('all nodes').size, records?.get('unknown nodes').size];
-    return [node?.name ?? '', ...(this.#controlPlane.count(unknown, all) ? ['control plane'] : [])];
-  }
-
-  #noteGated(previous: Pod | undefined, next: Pod | undefined): void {
-    if (previous?.gated) this.gated.delete(previous.namespace, previous);
-    if (next?.gated) this.gated.add(next.namespace, next);
-    if (previous?.gated || next?.gated) this.#onGated();
-  }
-
-  *#allEndpoints(): Iterable<Endpoints> {
-    for (const { informer } of this.#indexes.values()) {
-      if (informer.spec.kind === 'endpoints') yield* informer.records.values() as Iterable<Endpoints>;
-    }
-  }
+  };
 }

@@ -74,7 +74,7 @@ export class TopicIndex<T extends Named = Named> {
     let heard = false;
     for (const topic of topics) {
       for (const subscriber of this.subscribers.get(topic)) {
-        subscriber.notify(subscriber.tenant, this.#kind === 'services' || typeof topic === 'symbol');
+        subscriber.notify(subscriber.tenant, this.#kind.endsWith('services') || typeof topic === 'symbol');
         heard = true;
       }
     }

@@ -1,9 +1,9 @@
-// One cluster's nodes and Calico blocks, as far as the way to its pods depends on them. All appliances share it.
+// The nodes and Calico blocks of every cluster, as far as the way to their pods depends on them. All appliances share it.
 import type { NetworkOptions } from '../../core/network/entries.ts';
 import type { Block, Named, NodeNetwork } from '../../core/records.ts';
-import { MultiMap } from '../../util/multimap.ts';
 import type { Informer, InformerListener, Informers } from '../informers/informer.ts';
 import type { ProblemBoard } from '../problems.ts';
+import { nameIn } from './remote-names.ts';
 
 export interface TopologyListener {
   nodeChanged(name: string): void;
@@ -13,13 +13,15 @@ export interface TopologyListener {
 
 export class Topology {
   readonly listeners = new Set<TopologyListener>();
-  readonly #nodes: Informer<NodeNetwork>;
-  readonly #blocks = new MultiMap<string, Block>();
-  readonly #watches: Informer<Named>[];
+  readonly #nodes = new Map<string, NodeNetwork>();
+  readonly #blocks = new Map<string, Map<string, Block>>();
+  readonly #watches: Informer<Named>[] = [];
+  readonly #localWatches: Informer<Named>[] = [];
   #changedAt = Infinity;
 
+  /** Each cluster comes with its name, unless it is the agent's own. */
   constructor(
-    informers: Informers,
+    clusters: [string | undefined, Informers][],
     problems: ProblemBoard,
     options: NetworkOptions,
     labelSelector: string | undefined,
@@ -30,26 +32,32 @@ export class Topology {
       problems.set(this, forbidden);
       for (const listener of this.listeners) listener.stateChanged();
     };
-    const onNodes: InformerListener<NodeNetwork> = {
-      stateChanged,
-      changed: (previous, next) => this.#changed([(next ?? previous)?.name]),
-    };
-    const onBlocks: InformerListener<Block> = {
-      stateChanged,
-      changed: (previous, next) => {
-        if (previous) this.#blocks.delete(previous.node, previous);
-        if (next) this.#blocks.add(next.node, next);
-        return this.#changed([previous?.node, next?.node]);
-      },
-    };
-    this.#nodes = informers.open({ kind: 'nodenetworks', namespace: '', labelSelector }, onNodes);
-    this.#watches = [this.#nodes];
-    if (options.mode === 'routes' && options.cni === 'calico-k8s') {
-      this.#watches.push(informers.open({ kind: 'blockaffinities', namespace: '' }, onBlocks));
+    for (const [remote, informers] of clusters) {
+      const onNodes: InformerListener<NodeNetwork> = {
+        stateChanged,
+        changed: (previous, next) => this.#nodeChanged(remote, previous, next),
+      };
+      const onBlocks: InformerListener<Block> = {
+        stateChanged,
+        changed: (previous, next) => this.#blockChanged(remote, previous, next),
+      };
+      const watches: Informer<Named>[] = [
+        informers.open({ kind: 'nodenetworks', namespace: '', labelSelector }, onNodes),
+      ];
+      if (options.mode === 'routes' && options.cni === 'calico-k8s') {
+        watches.push(informers.open({ kind: 'blockaffinities', namespace: '' }, onBlocks));
+      }
+      this.#watches.push(...watches);
+      if (remote === undefined) this.#localWatches.push(...watches);
     }
   }
 
+  /** Another cluster that fails is not waited for. Its nodes are then unknown, and no entry is deleted. */
   get hasSynced(): boolean {
+    return this.#localWatches.every(({ everSynced }) => everSynced);
+  }
+
+  get knowsAllClusters(): boolean {
     return this.#watches.every(({ everSynced }) => everSynced);
   }
 
@@ -61,11 +69,28 @@ export class Topology {
   }
 
   node(name: string): NodeNetwork | undefined {
-    return this.#nodes.records.get(name);
+    return this.#nodes.get(name);
   }
 
   blocksOn(name: string): Block[] {
-    return [...this.#blocks.get(name)];
+    return [...(this.#blocks.get(name)?.values() ?? [])];
+  }
+
+  #nodeChanged(remote: string | undefined, previous: NodeNetwork | undefined, next: NodeNetwork | undefined): boolean {
+    const name = nameIn(remote, (next ?? previous)?.name ?? '');
+    if (next) this.#nodes.set(name, remote === undefined ? next : { ...next, name });
+    else this.#nodes.delete(name);
+    return this.#changed([name]);
+  }
+
+  #blockChanged(remote: string | undefined, previous: Block | undefined, next: Block | undefined): boolean {
+    const [was, is] = [previous, next].map(
+      (block) => block && { ...block, name: nameIn(remote, block.name), node: nameIn(remote, block.node) },
+    );
+    if (was) this.#blocks.get(was.node)?.delete(was.name);
+    if (was && this.#blocks.get(was.node)?.size === 0) this.#blocks.delete(was.node);
+    if (is) this.#blocks.set(is.node, (this.#blocks.get(is.node) ?? new Map<string, Block>()).set(is.name, is));
+    return this.#changed([was?.node, is?.node]);
   }
 
   #changed(nodes: (string | undefined)[]): boolean {

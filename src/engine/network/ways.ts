@@ -4,7 +4,7 @@ import { entryId } from '../../core/network/entries.ts';
 import { isHandMade } from '../../core/network/standing.ts';
 import type { WantedEntry } from '../../core/network/wanted.ts';
 import type { NoWay } from '../../core/network/withhold.ts';
-import { parseId, type EndpointGroup } from '../../core/records.ts';
+import type { EndpointGroup } from '../../core/records.ts';
 import type { Rendered } from '../../core/resolve/render.ts';
 import type { ClusterView } from '../../core/resolve/view.ts';
 import { MultiMap } from '../../util/multimap.ts';
@@ -13,6 +13,7 @@ import type { Desired } from './desired.ts';
 import { CONTESTED, obstacleOf } from './findings.ts';
 import type { Ledger } from './ledger.ts';
 import { withoutRouteDomain } from './members.ts';
+import { groupIn } from './remote-names.ts';
 
 /** For this long, a missing entry counts as on its way. That allows a few retries, or a watch to catch up with another. */
 const PATIENCE_MS = 10_000;
@@ -96,7 +97,11 @@ export class Ways {
     queueMicrotask(() => desired.pods.set(tenant, groups));
     return {
       rendered: (rendered) => {
-        for (const group of rendered.endpoints.flatMap((each) => each.groups)) groups.add(group);
+        for (const group of rendered.endpoints.flatMap(({ remote, groups }) =>
+          groups.map((each) => groupIn(remote, each)),
+        )) {
+          groups.add(group);
+        }
         if (needsTerminating) groups.add(observe((view) => terminatingBehind(rendered, view)).value);
         desired.pods.set(tenant, new Set([...desired.pods.groupsOf(tenant), ...groups]));
       },
@@ -153,10 +158,12 @@ export class Ways {
 }
 
 /** The terminating pods in the namespaces of a tenant's Services. They name no node, so they only keep entries. */
-function terminatingBehind({ pools, endpoints }: Rendered, view: ClusterView): EndpointGroup {
-  const services = endpoints.length > 0 ? pools.flatMap((pool) => pool.services) : [];
-  const namespaces = [...new Set(services.map((id) => parseId(id).namespace))];
-  const pods = namespaces.flatMap((each) => (view.mayRead('pods', each) ? view.terminatingPods(each) : []));
+function terminatingBehind({ endpoints }: Rendered, local: ClusterView): EndpointGroup {
+  const places = new Map(endpoints.map((each) => [`${each.remote ?? ''} ${each.namespace ?? ''}`, each]));
+  const pods = [...places.values()].flatMap(({ remote, namespace }) => {
+    const view = remote === undefined ? local : local.of(remote);
+    return namespace && view.mayRead('pods', namespace) ? view.terminatingPods(namespace) : [];
+  });
   const state = { ready: false, serving: false, terminating: true, node: undefined };
   const all = pods.flatMap(({ name, addresses }) => addresses.map((address) => ({ ...state, address, pod: name })));
   return { family: '', ports: [], endpoints: all };

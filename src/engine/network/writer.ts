@@ -270,7 +270,10 @@ export class NetworkWriter {
     const notes = this.#context.leadership.term() === undefined ? [] : this.#notes(result.held);
     this.#context.problems.set(
       this,
-      notes.map((note) => ({ ...note, appliance: this.#host.name })),
+      // An entry may serve a cluster that has not been read.
+      notes
+        .filter(({ reason }) => reason !== 'NetworkLeftover' || this.#context.network.topology.knowsAllClusters)
+        .map((note) => ({ ...note, appliance: this.#host.name })),
     );
     return result;
   }

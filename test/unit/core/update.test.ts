@@ -40,7 +40,7 @@ function plan({ has, wants, was = IN_FORCE, is = was, freshness = 'fresh', marke
       ...{ stored, ownership: stored ? 'us' : 'nobody', rejection: () => undefined, nodeHolder: () => undefined },
       ...input,
     },
-    { template: is, body: filled(is, wants), freshness, feeds, feeders: {}, problems: [] },
+    { template: is, body: filled(is, wants), freshness, feeds, feeders: {}, origins: {}, problems: [] },
   );
 }
 

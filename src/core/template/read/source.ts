@@ -8,6 +8,7 @@ import { makeTemplate, type Settings, type Template } from '../template.ts';
 import { asksDryRun, readDeclaration, type Declaration } from './declaration.ts';
 import { readLookups } from './namespaces.ts';
 import { checkPlaceholders } from './placeholders.ts';
+import { checkReferences, readReferences, ReferenceFault } from './references.ts';
 import { ShapeFault, SyntaxFault, type Parsed } from './syntax.ts';
 import { checkTenant, isEmptyTenant, NAME } from './tenant-shape.ts';
 import { parseTemplateText } from './text.ts';
@@ -20,6 +21,8 @@ export interface ReadOptions {
   /** Partitions that no template may declare. */
   reservedPartitions: string[];
   defaultRouteDomain: number;
+  /** The names of the agent's clusters. Without them, a template may list any. */
+  clusterNames?: string[] | undefined;
 }
 
 export type Declared =
@@ -98,9 +101,13 @@ function declareTenants(
   options: ReadOptions,
 ): Contents {
   let lookupOf: ReturnType<typeof readLookups>;
+  let referencesOf: ReturnType<typeof readReferences>;
   try {
-    lookupOf = readLookups(configMap, options.hubMode, [...declaration.tenants.keys()]);
+    const names = [...declaration.tenants.keys()];
+    lookupOf = readLookups(configMap, options.hubMode, names);
+    referencesOf = readReferences(configMap, names, options.clusterNames);
   } catch (error) {
+    if (error instanceof ReferenceFault) return { fault: error.message };
     return { fault: `annotation ${ANNOTATIONS.namespaces}, ${explain(error)}` };
   }
   const disabled = [...new Set(configMap.disableMembers?.split(/[\s,]+/).filter(Boolean))].sort();
@@ -110,7 +117,7 @@ function declareTenants(
   const tenants = new Map<string, Declared>();
   const faults: Problem[] = [];
   for (const [tenant, body] of declaration.tenants) {
-    const settings: Settings = { ...declaration.envelope, lookup: lookupOf(tenant) };
+    const settings: Settings = { ...declaration.envelope, lookup: lookupOf(tenant), ...referencesOf(tenant) };
     if (disabled.length > 0) settings.disabled = disabled;
     const declared = declare({ ...shared, tenant, body, settings }, options, describe);
     if (declared.kind === 'unusable' && declared.problem.reason === 'InvalidTemplate') faults.push(declared.problem);
@@ -148,8 +155,10 @@ function declare(draft: Draft, options: ReadOptions, describe: (error: unknown) 
     if (options.reservedPartitions.includes(tenant)) {
       throw new ShapeFault('this partition is reserved by --bigip-partition; rename the tenant', [tenant]);
     }
+    if (!isEmptyTenant(body)) checkReferences(tenant, body, draft.settings);
   } catch (error) {
-    return { kind: 'unusable', problem: { reason: 'InvalidTemplate', ...where, message: describe(error) } };
+    const message = error instanceof ReferenceFault ? error.message : describe(error);
+    return { kind: 'unusable', problem: { reason: 'InvalidTemplate', ...where, message } };
   }
   if (draft.dryRun || asksDryRun(body)) {
     const message = 'the template asks for a dry run, so it is not deployed; remove "dry-run" or dryRun to deploy it';

@@ -11,6 +11,7 @@ const USED_KINDS = ['ConfigMap', 'Service', 'Endpoints', 'EndpointSlice', 'Node'
 /** A near miss of a kind that is used counts as that kind, so that it can be reported. */
 function isOfOtherKind(document: string): boolean {
   const kinds = [...document.matchAll(/^kind: *["']?(\w+)/gm)].map(([, kind = '']) => kind);
+  if (kinds.includes('Secret') && document.includes('kubernetes.io/tls')) return false;
   return kinds.length > 0 && !kinds.some((kind) => kind.endsWith('List') || nearest(kind, USED_KINDS));
 }
 

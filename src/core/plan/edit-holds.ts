@@ -1,0 +1,79 @@
+// Edits that would cost a pool its members, and so leave the template before them in force.
+import { isDeepStrictEqual } from 'node:util';
+import { brief } from '../../util/text.ts';
+import type { JsonObject } from '../json.ts';
+import { countEnabled } from '../members.ts';
+import { isUnresolved, type Problem } from '../problem.ts';
+import { ANNOTATIONS, idOf } from '../records.ts';
+import type { PoolReport, Rendered } from '../resolve/render.ts';
+import { qualified } from '../resolve/sources.ts';
+import { isSlot, poolsOf, type Template } from '../template/template.ts';
+import { tenantProblem, type PlanInput } from './plan.ts';
+
+type Render = ReturnType<PlanInput['render']>;
+
+/** `waiting`: the edit turns to a source that cannot be read, so what it would do is not known. */
+export function editHold(
+  input: PlanInput,
+  accepted: Template,
+  edited: Render,
+  adopt: string | undefined,
+): { state: 'held' | 'waiting'; problems: Problem[] } | undefined {
+  let known: Render | undefined;
+  const before = (): Render => (known ??= input.render(accepted, { superseded: false, flags: input.flags }));
+  if (edited.unread?.keys.some((key) => !before().unread?.keys.includes(key))) {
+    const problems = edited.problems.filter(({ reason }) => reason === 'Forbidden' || reason === 'NotSynced');
+    return { state: 'waiting', problems };
+  }
+  if (adopt === 'true' || (edited.freshness !== 'fresh' && !edited.unread)) return undefined;
+  const disconnected = edited.slots.length > 0 ? disconnectedPools(before(), edited) : [];
+  const starved = changesClusters(accepted, edited.template) ? starvedPools(before(), edited) : [];
+  if (disconnected.length + starved.length === 0) return undefined;
+  const harm =
+    starved.length > 0
+      ? `leave ${brief(starved)} without an enabled member`
+      : `cut ${brief(disconnected)} off from its Service`;
+  const message =
+    `the edit would ${harm}, so the template before it stays in force; ` +
+    `correct it, or accept that by setting the annotation ${ANNOTATIONS.adopt}: "true" and then removing it`;
+  return { state: 'held', problems: [tenantProblem(input, 'EditHeld', message), ...edited.problems] };
+}
+
+function changesClusters(from: Template, to: Template): boolean {
+  return !isDeepStrictEqual(from.settings.clusters, to.settings.clusters);
+}
+
+/** The pools whose only enabled members from a Service are in a cluster that the edit drains or drops. */
+function starvedPools(before: Rendered, edited: Rendered): string[] {
+  const servingIn = ({ body, template }: Rendered): Set<string> => {
+    const declared = poolsOf(template.body);
+    const isServing = ([pool, entries]: [string, JsonObject[]]): boolean =>
+      countEnabled(entries) > countEnabled(declared.get(pool)?.filter((entry) => !isSlot(entry)) ?? []);
+    return new Set([...poolsOf(body)].filter(isServing).map(([pool]) => pool));
+  };
+  const [was, is] = [servingIn(before), servingIn(edited)];
+  return edited.pools.flatMap(({ pool }) => (was.has(pool) && !is.has(pool) ? pool : []));
+}
+
+/** The pools that an edit cuts off from their Service, with nothing in its place: a mistyped namespace, name or port. */
+function disconnectedPools(before: Render, edited: Rendered): string[] {
+  const [was, is] = [before, edited].map(({ pools }) => new Map(pools.map(({ pool, services }) => [pool, services])));
+  const unresolved = ({ slots }: Rendered, pool: string, service: string): boolean =>
+    slots.some((slot) => slot.pool === pool && slot.service === service && isUnresolved(slot.reason));
+  const orphans = edited.problems.flatMap(({ reason, cause, cluster }) =>
+    reason === 'NoSuchPool' && cause ? [qualified(cluster, idOf(cause))] : [],
+  );
+  const renamed = edited.slots.some(({ pool, reason }) => !was?.has(pool) && isUnresolved(reason));
+
+  const isDisconnected = ({ pool, services }: PoolReport): boolean => {
+    const [next, wanting] = [is?.get(pool), edited.slots.some((slot) => slot.pool === pool)];
+    if (before.freshness === 'unsynced' && !before.unread) return wanting;
+    // A Service that was relabelled ahead of the edit is only arriving at its new pool.
+    const moves = (service: string): boolean =>
+      edited.pools.some((each) => each.pool !== pool && each.services.includes(service));
+    const fed = services.filter((service) => !unresolved(before, pool, service) && !moves(service));
+    if (!next) return renamed && fed.some((service) => orphans.includes(service));
+    return wanting && fed.some((service) => !next.includes(service) || unresolved(edited, pool, service));
+  };
+  return before.pools.filter(isDisconnected).map(({ pool }) => pool);
+}

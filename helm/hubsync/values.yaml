@@ -40,6 +40,18 @@ members:
   # Keep a terminating pod in its pools, disabled, until it is gone.
   gracefulShutdown: false
 
+certificates:
+  # The TLS Secrets that hubsync.io/certificates may name, as namespace/name. The agent may watch these and no others.
+  secrets: []
+
+# For pools that span clusters; see docs/references.md.
+clusters:
+  # What hubsync.io/clusters calls this cluster. Empty: local.
+  localName: ''
+  # By name, the others: for each, an existing Secret in the release's namespace with the key `kubeconfig`. It is mounted.
+  #   green: { kubeconfigSecret: green-kubeconfig }
+  others: {}
+
 # How the appliance reaches pods, if the network does not route them already; see docs/routes.md. Enable static routes, or
 # name one tunnel, or leave all of it unset.
 network:

@@ -35,9 +35,36 @@ describe.skipIf(programsMissing)('rendering the chart', () => {
     ['two tunnels', { network: { flannelTunnel: 'a', ciliumTunnel: 'b' } }, /only one of network/],
     ['routes without a partition', { network: { staticRoutes: { enabled: true } } }, /staticRoutes.partition/],
     ['a tunnel to node ports', { network: { flannelTunnel: 'a' }, members: { type: 'nodeport' } }, /type=cluster/],
+    ['a Secret with no namespace', { certificates: { secrets: ['web-tls'] } }, /certificates.secrets/],
+    ['Secrets without a list of them', { extraArgs: ['--certificate-secrets'] }, /set certificates.secrets/],
+    [
+      'another cluster with our name',
+      { clusters: { others: { local: { kubeconfigSecret: 'a' } } } },
+      /clusters.localName/,
+    ],
     ['a flag that needs permissions', { extraArgs: ['--readiness-gate=true'] }, /set readinessGate.enabled/],
   ])('refuses %s', async (_, values, message) => {
     await expect(renderChart({ ...MINIMAL, ...values })).rejects.toThrow(message);
+  });
+
+  it('mounts the kubeconfig of each other cluster where its flag points', async () => {
+    const clusters = { localName: 'blue', others: { green: { kubeconfigSecret: 'green-login' } } };
+    const { args, pod } = await renderChart({ ...MINIMAL, clusters });
+    expect(args).toContain('--local-cluster-name=blue');
+    const { name, mountPath } = pod.spec.containers[0].volumeMounts.at(-1);
+    expect(args).toContain(`--cluster=green=${mountPath}/kubeconfig`);
+    expect(pod.spec.volumes.find((each) => each.name === name).secret.secretName).toBe('green-login');
+  });
+
+  it('grants no access to Secrets but to watch those that are listed', async () => {
+    const onSecrets = async (values) =>
+      (await renderChart({ ...MINIMAL, ...values })).manifests.flatMap(({ kind, metadata, rules = [] }) =>
+        rules
+          .filter(({ resources }) => resources.includes('secrets'))
+          .map(({ verbs, resourceNames }) => `${kind} ${metadata.namespace} ${resourceNames} ${verbs}`),
+      );
+    expect(await onSecrets({})).toEqual([]);
+    expect(await onSecrets({ certificates: { secrets: ['shop/web-tls'] } })).toEqual(['Role shop web-tls list,watch']);
   });
 
   it('turns values into flags, keeping a zero', async () => {

@@ -19,6 +19,8 @@
   "endpoint-source" $v.members.endpointSource
   "node-label-selector" $v.members.nodeLabelSelector
   "pod-graceful-shutdown" $v.members.gracefulShutdown
+  "certificate-secrets" (not (empty ($v.certificates).secrets))
+  "local-cluster-name" ($v.clusters).localName
   "flannel-name" ($v.network).flannelTunnel
   "cilium-name" ($v.network).ciliumTunnel
   "openshift-sdn-name" ($v.network).openshiftSdnTunnel
@@ -31,6 +33,11 @@
   "http-listen-address" "0.0.0.0:8080"
   "log-level" $v.logLevel
 }}
+{{- $clusters := list }}
+{{- range $name, $_ := ($v.clusters).others }}
+  {{- $clusters = append $clusters (printf "%s=/etc/hubsync/clusters/%s/kubeconfig" $name $name) }}
+{{- end }}
+{{- $_ := set $flags "cluster" $clusters }}
 {{- with ($v.network).staticRoutes }}
   {{- if .enabled }}
     {{- $_ := set $flags "static-routing-mode" true }}

@@ -27,6 +27,12 @@
   {{- end }}
 {{- end }}
 
+{{- with .Values.clusters }}
+  {{- if hasKey (.others | default dict) (.localName | default "local") }}
+    {{- fail "clusters.others has the name of this cluster. Remove it, or set clusters.localName." }}
+  {{- end }}
+{{- end }}
+
 {{- if eq .Values.rbac.scope "namespaced" }}
   {{- range $key := list "namespaceLabel" "allNamespaces" "hubmode" }}
     {{- if get $hub $key }}
@@ -48,6 +54,8 @@
   "--hubmode" "hub.hubmode"
   "--override-as3-declaration" "hub.overrideConfigMap"
   "--trusted-certs-cfgmap" "bigip.trustedCertsConfigMap"
+  "--certificate-secrets" "certificates.secrets"
+  "--cluster" "clusters.others"
   "--pool-member-type" "members.type"
   "--endpoint-source" "members.endpointSource"
   "--static-routing-mode" "network.staticRoutes.enabled"

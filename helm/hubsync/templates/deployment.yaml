@@ -93,7 +93,19 @@ spec:
               mountPath: /etc/hubsync/ca
               readOnly: true
             {{- end }}
+            {{- range $name, $_ := (.Values.clusters).others }}
+            - name: cluster-{{ $name }}
+              mountPath: /etc/hubsync/clusters/{{ $name }}
+              readOnly: true
+            {{- end }}
       volumes:
+        {{- range $name, $cluster := (.Values.clusters).others }}
+        - name: cluster-{{ $name }}
+          secret:
+            secretName: {{ $cluster.kubeconfigSecret | quote }}
+            # Without it, that cluster counts as unreadable, and the others are still followed.
+            optional: true
+        {{- end }}
         - name: credentials
           secret:
             secretName: {{ .Values.bigip.credentialsSecret | quote }}

@@ -42,6 +42,9 @@
 {{- with $v.bigip.trustedCertsConfigMap }}
   {{- $grants = append $grants (dict "in" (list (dir .)) "resource" "configmaps" "name" (base .) "verbs" $watch) }}
 {{- end }}
+{{- range ($v.certificates).secrets }}
+  {{- $grants = append $grants (dict "in" (list (dir .)) "resource" "secrets" "name" (base .) "verbs" $watch) }}
+{{- end }}
 {{- if include "hubsync.electsLeader" . }}
   {{- $leases := dict "in" (list .Release.Namespace) "group" "coordination.k8s.io" "resource" "leases" }}
   {{- /* RBAC cannot limit `create` to a name. */}}

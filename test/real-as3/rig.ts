@@ -16,11 +16,12 @@ export function useRig() {
   const rig = { api: undefined, bigip: undefined, hub: undefined };
   let cluster, caFile;
   let tests = 0;
+  rig.flags = () => [`--bigip-url=${rig.bigip.url}`, `--bigip-ca-file=${caFile}`, `--namespace=${rig.hub}`];
 
   beforeAll(async () => {
     rig.bigip = await startRealAs3();
     cluster = await startCluster({ controllers: ['endpointslice'] });
-    rig.api = cluster.api;
+    Object.assign(rig, { cluster, api: cluster.api });
     caFile = join(cluster.folder, 'bigip.pem');
     writeFileSync(caFile, rig.bigip.cert);
   }, 240_000);
@@ -45,10 +46,7 @@ export function useRig() {
   }
 
   async function start(...flags) {
-    const appliance = [`--bigip-url=${rig.bigip.url}`, `--bigip-ca-file=${caFile}`];
-    const agent = await startAgentOn(cluster, [...appliance, `--namespace=${rig.hub}`, ...flags], {
-      env: SKIPPING,
-    });
+    const agent = await startAgentOn(cluster, [...rig.flags(), ...flags], { env: SKIPPING });
     await settled(agent);
     /** Waits until the team's live pool has exactly these members. */
     const holds = (name, expected, pool = undefined) =>

@@ -99,7 +99,8 @@ export class NetworkWriter {
     this.#ledger = new Ledger({
       desired,
       description,
-      useByOthers: (network) => this.#members.useByOthers(network),
+      // An entry that leads to no known node may lead into a cluster that has not been read.
+      useByOthers: (network) => (topology.knowsAllClusters ? this.#members.useByOthers(network) : 'used'),
       onChange: (id) => {
         this.#changed();
         this.ways.notify(id);

@@ -352,6 +352,21 @@ describe('routes and tunnels', () => {
     expect(scene.reasons()).not.toContain('NetworkLeftover');
   });
 
+  it("are not taken from green, while it is down, by a node of blue's with the same network", async () => {
+    const scene = await startOn(ROUTES);
+    fail(scene.green);
+    scene.restart();
+    scene.put(
+      worker(2, { podCIDR: cidrOf(9) }),
+      podsOf('shop', ['10.244.1.5', { address: '10.244.9.7', nodeName: 'node2' }]),
+    );
+    await wait(MINUTE);
+    expect(Object.values(scene.appliance.net.entries().routes)).toContainEqual(
+      expect.objectContaining({ network: cidrOf(9), gw: addressOf(9) }),
+    );
+    expect(scene.pool()).toEqual(['10.244.1.5', '10.244.9.5']);
+  });
+
   it("give each pod the MAC of its own cluster's node", async () => {
     const scene = await startOn(FLANNEL);
     const arp = Object.values(scene.appliance.net.entries().arp).map(

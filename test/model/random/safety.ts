@@ -66,7 +66,8 @@ export class Safety {
   /** A pool that was created during an accident, or in another cluster, may never have found its Service. */
   knowsServiceOf({ tenant, pool }) {
     if (!this.#world.backends.eventful) return true;
-    return !this.#isInherited(tenant) && this.#has({ tenant, pool, address: lastingPod(tenant, pool) });
+    const isConfirmed = this.#device.appliance.stored(tenant) !== undefined && !this.#isInherited(tenant);
+    return isConfirmed && this.#has({ tenant, pool, address: lastingPod(tenant, pool) });
   }
 
   #has({ tenant, pool, address }) {

@@ -25,7 +25,7 @@ type Trial = Parameters<typeof buildRequest>[0][number];
 interface TenantDiff {
   appliance: string;
   tenant: string;
-  /** `unknown`: its template is invalid, or its namespaces cannot be read. */
+  /** `unknown`: its template is invalid, or a namespace, cluster or Secret that it needs cannot be used. */
   action: 'none' | 'create' | 'change' | 'adopt' | 'hold' | 'delete' | 'unknown';
   differences: Difference[];
   problems: Problem[];
@@ -95,8 +95,9 @@ function formatNetwork({ appliance, place, changes }: NetworkDiff): string[] {
 function describe(appliance: string, { tenant, plan, stored, deviations }: Preview['tenants'][number]): TenantDiff {
   const [{ state, rendered, problems }, action] = [plan, undelivered(plan)];
   const verb = action?.verb === 'update' ? 'change' : action?.verb;
-  const dryRunOnly = problems.some(({ reason }) => reason === 'DryRun');
-  const unknown = (state === 'invalid' && !dryRunOnly) || state === 'waiting' || Boolean(rendered?.unread?.keys.length);
+  const has = (reason: Problem['reason']): boolean => problems.some((each) => each.reason === reason);
+  const lacksInput = state === 'waiting' || Boolean(rendered?.unread?.keys.length) || has('SecretUnusable');
+  const unknown = lacksInput || (state === 'invalid' && !has('DryRun'));
   // For a hold, the differences are what releasing it would do.
   const target = action ? action.next?.body : state === 'held' ? rendered?.body : stored?.body;
   return {

@@ -2,7 +2,7 @@
 import { canonical } from './digest.ts';
 import { isObject, type Json, type JsonObject } from './json.ts';
 import { diffMembers, memberName, type Member } from './members.ts';
-import { isRewritten } from './secrets.ts';
+import { HIDDEN, isRewritten } from './secrets.ts';
 import { poolsOf, withPools } from './template/template.ts';
 
 /** A missing side means that the thing is added or removed. */
@@ -16,7 +16,6 @@ export interface Difference {
 const SECRET_KEY =
   /pass(word|phrase)|secret|pkcs12|token|credential|.key$|^(base64|constants|values?|iRule|script|tcl|send|arguments|environmentVariables|content|policy|metadata)$/i;
 const SECRET_VALUE = /PRIVATE KEY|authorization|passw|secret|bearer|token|api.?key|:\/\/[^/\s]*@|\?\S*=/i;
-const MASK = '(secret)';
 
 interface Leaf {
   value: string;
@@ -63,7 +62,7 @@ function leavesOf(tenant: JsonObject | undefined): Map<string, Leaf> {
 }
 
 function describe(member: Member): string {
-  const attributes = SECRET_VALUE.test(member.attributes) || member.entry.metadata ? MASK : member.attributes;
+  const attributes = SECRET_VALUE.test(member.attributes) || member.entry.metadata ? HIDDEN : member.attributes;
   return [memberName(member), ...(member.shared ? ['shared'] : []), ...(attributes === '{}' ? [] : [attributes])].join(
     ' ',
   );
@@ -75,7 +74,7 @@ export function compareTenants(from: JsonObject | undefined, to: JsonObject | un
   for (const path of new Set([...before.keys(), ...after.keys()])) {
     const [was, is] = [before.get(path), after.get(path)];
     if (was?.value === is?.value) continue;
-    const show = ({ value }: Leaf): string => (was?.secret || is?.secret ? MASK : value);
+    const show = ({ value }: Leaf): string => (was?.secret || is?.secret ? HIDDEN : value);
     differences.push({ path, ...(was && { from: show(was) }), ...(is && { to: show(is) }) });
   }
   const { added, removed, edited } = diffMembers(from, to);

@@ -171,8 +171,8 @@ export const ANY_TENANT = '*';
 export interface Secret extends Named {
   /** The tenant to which it consents. */
   tenant: string | undefined;
-  /** A fault quotes nothing of the Secret. */
-  content: KeyPair | { fault: string };
+  /** `temporary`: cert-manager's stand-in while it waits for an issuer. A fault quotes nothing of the Secret. */
+  content: (KeyPair & { temporary?: true }) | { fault: string };
 }
 
 export interface Records {

@@ -24,27 +24,36 @@ export function isBlanked(copy: Json): boolean {
   return someProperty(copy, (_, value) => value === '**MASKED**' || value === '<redacted>');
 }
 
-const HIDDEN = new Set([
-  'privateKey',
-  'ciphertext',
-  'pkcs12',
-  'secretAccessKey',
-  'apiAccessKey',
-  'encodedCredentials',
-  'encodedToken',
-  'token',
-]);
+/** What `render` and `diff` print in place of a secret. */
+export const HIDDEN = '(secret)';
+
+/** Most of these are objects in valid AS3, but a template that gives one as plain text must not have it printed. */
+const SECRET_PROPERTY =
+  /^(privateKey|ciphertext|pkcs12|encodedCredentials|(secret|api)AccessKey|(encodedT|t)oken|.*([Pp]assphrase|[Pp]assword|[Ss]ecret))$/;
+/** The password in a URL, and the value of an Authorization header, as in a monitor's request. */
+const CREDENTIALS = /(?<=:\/\/[^/\s:@]{0,99}:)[^/\s]+(?=@)|(?<=authorization: {0,9}(?:basic|bearer) )[\w+/=.~-]+/gi;
+
+function hasKey(text: string): boolean {
+  return text.includes('PRIVATE KEY-----');
+}
+
+function decoded(base64: string): string {
+  return Buffer.from(base64, 'base64').toString();
+}
 
 /** A copy without keys and passphrases. A pointer to a key that lies elsewhere is no secret, and stays. */
 export function withoutSecrets(value: Json): Json {
   if (Array.isArray(value)) return value.map(withoutSecrets);
-  if (!isObject(value)) return typeof value === 'string' && value.includes('PRIVATE KEY-----') ? '(secret)' : value;
+  if (typeof value === 'string') return hasKey(value) ? HIDDEN : value.replace(CREDENTIALS, HIDDEN);
+  if (!isObject(value)) return value;
   const hides = (key: string, item: Json): boolean => {
-    if (masksConstants(value)) return key !== 'class' && key !== 'maskConstants';
-    return HIDDEN.has(key) && (!isObject(item) || 'base64' in item || 'text' in item);
+    if (masksConstants(value)) return isRewritten(value, key);
+    if (isObject(item)) return SECRET_PROPERTY.test(key) && ('base64' in item || 'text' in item);
+    if (typeof item === 'boolean') return false;
+    return SECRET_PROPERTY.test(key) || (typeof item === 'string' && hasKey(decoded(item)));
   };
   return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [key, hides(key, item) ? '(secret)' : withoutSecrets(item)]),
+    Object.entries(value).map(([key, item]) => [key, hides(key, item) ? HIDDEN : withoutSecrets(item)]),
   );
 }
 
@@ -52,6 +61,8 @@ export function withoutSecrets(value: Json): Json {
 const STRUCTURAL = /^(class|use|bigip|pool|monitors?|monitorType|address|(server|virtual)Addresses|hubsync)$/;
 const MASK = '[redacted]';
 const MAX_MESSAGE_LENGTH = 600;
+/** So many characters of base64 in a row do not match a key by chance. */
+const KEY_FRAGMENT = /(?=([A-Za-z\d+/]{12}))/g;
 
 /**
  * An appliance's message without the contents of `posted`. Names and references stay. Devices quote fragments (a line
@@ -69,7 +80,7 @@ export function scrub(message: string, posted: Json): string {
       }
     } else if (typeof value === 'string' && !STRUCTURAL.test(key)) {
       values.add(value);
-      if (key === 'base64' || key === 'ciphertext') values.add(Buffer.from(value, 'base64').toString());
+      if (key === 'base64' || key === 'ciphertext') values.add(decoded(value));
     }
   };
   collect(posted, '');
@@ -82,10 +93,17 @@ export function scrub(message: string, posted: Json): string {
   }
   const contents = [...values].join('\n');
   const mask = (word: string): string => (!names.has(word) && contents.includes(word) ? MASK : word);
-  return text
-    .slice(0, MAX_MESSAGE_LENGTH)
+  return withoutKeys(text.slice(0, MAX_MESSAGE_LENGTH).replace(/\\+[nrt]/g, ' '), [...values].filter(hasKey))
     .replace(/[^\s"'[\]{}]{6,}/g, mask)
     .replace(/[\w+=-]{6,}/g, mask)
     .replace(/\s+/g, ' ')
     .replace(/\[*(\[redacted\]\]*\W?)+(?=\[redacted)/g, '');
+}
+
+/** Masks each word that has a part of one of these keys, as it is or in base64, whatever is joined to it. */
+function withoutKeys(text: string, keys: string[]): string {
+  const forms = keys.flatMap((key) => [key.replace(/\s/g, ''), Buffer.from(key).toString('base64')]).join(' ');
+  const quotesKey = (word: string): boolean =>
+    [...word.matchAll(KEY_FRAGMENT)].some(([, fragment = '']) => forms.includes(fragment));
+  return text.replace(/\S+/g, (word) => (quotesKey(word) ? MASK : word));
 }

@@ -66,14 +66,16 @@ export class ManifestCluster implements Cluster {
     const unread = record ? undefined : whyUnread(kind, document);
     if (unread) throw new Error(`${describe(kind, metadata)} ${unread}`);
     if (record?.name === '') throw new Error(`${describe(kind, metadata)} is not read: give it metadata.name`);
-    this.#define(kind, idOf(toNamed({ metadata })), { file, record });
+    // A Secret that consents to no tenant is another program's, and may well be defined twice.
+    const isOurs = key !== 'secrets' || (record as Secret | undefined)?.tenant !== undefined;
+    this.#define(kind, idOf(toNamed({ metadata })), { file, record: isOurs ? record : undefined });
     if (record && key === 'legacy') this.#legacy.set(idOf(record), record as Records['endpoints']);
     else if (record) this.#put(key as Kind, record);
     if (key === 'services') this.#takeByName({ ...document, metadata });
     if (key === 'nodes') this.#put('nodenetworks', toNodeNetwork({ ...document, metadata }));
   }
 
-  /** Most Services are nobody's concern, so one that cannot be read is only missed if it is named. */
+  /** Any Service may be named in hubsync.io/services. A malformed one is no fault here: a pool that names it reports it missing. */
   #takeByName(manifest: JsonObject): void {
     try {
       const record = this.#decode(resourcesFor('endpointslices').namedservices, manifest);
@@ -173,7 +175,7 @@ export class ManifestCluster implements Cluster {
   }
 }
 
-/** A Secret is seldom among manifests: it is made in the cluster, or kept out of Git. */
+/** Stands in for a Secret that the files lack. Most are made in the cluster, or kept out of Git. */
 function standIn(name: Named): Secret {
   const text = `(from Secret ${idOf(name)})`;
   return { ...name, tenant: ANY_TENANT, content: { certificate: text, privateKey: text } };

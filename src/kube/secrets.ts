@@ -1,5 +1,5 @@
 // A TLS Secret to the PEM texts that AS3 takes, or to the reason why it cannot be used. No message quotes the Secret.
-import { createPrivateKey, X509Certificate, type KeyObject } from 'node:crypto';
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import type { V1Secret } from '@kubernetes/client-node';
 import { LABELS, type Secret } from '../core/records.ts';
 
@@ -7,6 +7,8 @@ export const TLS_TYPE = 'kubernetes.io/tls';
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g;
 const PRIVATE_KEY = /-----BEGIN ((?:RSA |EC )?PRIVATE KEY)-----[^-]*-----END \1-----/;
+/** The throwaway authority that signs cert-manager's temporary certificates. */
+const TEMPORARY_ISSUER = 'CN=cert-manager.local';
 
 export function toSecret({ metadata = {}, type, data, stringData }: V1Secret): Secret | undefined {
   if (type !== TLS_TYPE) return undefined;
@@ -25,11 +27,17 @@ function contentOf(crt: string, keyText: string): Secret['content'] {
     return { fault: 'its tls.crt is not a list of whole PEM certificates' };
   }
   const [block = ''] = PRIVATE_KEY.exec(keyText) ?? [];
-  const key: KeyObject | undefined = parsed(() => createPrivateKey(block));
+  const key = parsed(() => createPrivateKey(block));
   if (!key) return { fault: 'its tls.key is not a PEM private key without a passphrase' };
   if (!leaf.checkPrivateKey(key)) return { fault: 'its tls.key does not match the first certificate in tls.crt' };
   const chainCA = chain.map(String).join('');
-  return { certificate: leaf.toString(), privateKey: `${block}\n`, ...(chainCA && { chainCA }) };
+  const temporary = leaf.issuer === TEMPORARY_ISSUER;
+  return {
+    certificate: leaf.toString(),
+    privateKey: `${block}\n`,
+    ...(chainCA && { chainCA }),
+    ...(temporary && { temporary }),
+  };
 }
 
 function parsed<T>(parse: () => T): T | undefined {

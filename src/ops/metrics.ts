@@ -1,4 +1,4 @@
-// Prometheus metrics. Apart from the certificates', no label holds a tenant, namespace or other name that grows with the cluster.
+// Prometheus metrics. Only the certificates' expiry has labels whose values grow in number with the cluster.
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { STATES } from '../core/plan/plan.ts';
 import { REASONS } from '../core/problem.ts';

@@ -38,6 +38,44 @@ describe('render', () => {
     expect((await render(manifests, '--show-secrets')).app).toMatchObject({ pasted, site: { privateKey: FIRST.key } });
   });
 
+  it.each([
+    [
+      'a key in base64 beside its certificate',
+      { class: 'Certificate', certificate: { base64: btoa(SECOND.leaf + SECOND.key) } },
+      btoa(SECOND.leaf + SECOND.key).slice(-200),
+    ],
+    [
+      'a passphrase given as plain text',
+      { class: 'Monitor', monitorType: 'radius', secret: 'hunter2', passphrase: 'hunter2' },
+      'hunter2',
+    ],
+    [
+      'the password in a URL',
+      { class: 'Certificate', privateKey: { url: 'https://ci:hunter2@vault.example/key' } },
+      'hunter2',
+    ],
+    [
+      "a monitor's login",
+      { class: 'Monitor', monitorType: 'http', send: 'GET /\r\nAuthorization: Basic aHVudGVyMg==\r\n' },
+      'aHVudGVyMg',
+    ],
+  ])('hides %s', async (_, item, secret) => {
+    const { app, stdout } = await render([hubOf('shop', declaration(tenantWith('shop', { item })))]);
+    expect(JSON.stringify(app.item)).toContain('(secret)');
+    expect(stdout).not.toContain(secret);
+  });
+
+  it('quotes no key from a file that it cannot parse', async () => {
+    const input = `kind: Secret\nstringData:\n  tls.key: |\n${SECOND.key.replace(/^(.{64})$/gm, '$1: [')}`;
+    const { code, stderr } = await runCli(['render', '-'], { input });
+    expect([code, keysIn(stderr, SECOND)]).toEqual([1, []]);
+  });
+
+  it("lets other programs' Secrets be defined twice", async () => {
+    const theirs = tlsSecret('mesh', FIRST, { tenant: null });
+    expect(await render([hubOf('shop'), theirs, theirs])).toMatchObject({ code: 0, stderr: '' });
+  });
+
   it('does without a Secret that the files lack, and refuses one that does not consent', async () => {
     const lacking = await render([httpsHub('shop')]);
     expect([lacking.code, lacking.app.site.certificate]).toEqual([0, '(from Secret shop/web-tls)']);
@@ -74,12 +112,17 @@ it('shows a renewal in diff and the expiry in status, and no key', async () => {
   const status = await runCli(['status', `--url=${agent.url}`]);
   expect(status.stdout).toMatch(/\/shop\/app\/site +shop\/web-tls +2040-01-01T00:00:00Z/);
   await agent.stop();
-  const diff = () => runCli(['diff', ...stage.argsWith(['--certificate-secrets'])], { env: ADMIN });
+  const diff = (...flags) => runCli(['diff', ...flags, ...stage.argsWith(['--certificate-secrets'])], { env: ADMIN });
   expect((await diff()).code).toBe(0);
   stage.apply(tlsSecret('shop', SECOND));
   const { code, stdout, stderr } = await diff();
   expect([code, keysIn(stdout + stderr, FIRST, SECOND)]).toEqual([1, []]);
   expect(stdout).toContain('+ /app/site/certificate');
+  const json = await diff('--live', '--output=json');
+  expect([json.code, keysIn(json.stdout + json.stderr, FIRST, SECOND)]).toEqual([1, []]);
+  // It cannot see the renewal, and so must not say that nothing differs.
+  const blind = await runCli(['diff', ...stage.argsWith()], { env: ADMIN });
+  expect(blind).toMatchObject({ code: 2, stdout: expect.stringContaining('--certificate-secrets') });
 });
 
 it('reads a kubeconfig that comes late, and says which cluster each member is from', async () => {

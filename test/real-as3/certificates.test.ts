@@ -1,10 +1,11 @@
 // A certificate from a Secret, through a real API server and real AS3. The agent has only the chart's permissions.
+import { createPrivateKey } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { runCli } from '../support/agent.ts';
 import { isAllowed, renderChart } from '../support/chart.ts';
 import { runPodOf } from '../support/estate.ts';
 import { programsMissing } from '../support/programs.ts';
-import { httpsHub, issueCertificates, keysIn, tlsSecret } from '../support/references.ts';
+import { httpsHub, issueCertificates, issueEcdsa, keysIn, tlsSecret } from '../support/references.ts';
 import { metric, statusOf } from '../support/reports.ts';
 import { ADMIN } from '../support/stage.ts';
 import { until } from '../support/wait.ts';
@@ -33,6 +34,8 @@ describe.skipIf(as3Missing || programsMissing)('a Secret as cert-manager writes 
 
   it('is deployed and renewed, changes nothing once it goes bad, and its key shows nowhere', async () => {
     const [first, second, third] = await issueCertificates(2040, 2041, 2042);
+    const ecdsa = { ...(await issueEcdsa()), chain: first.chain };
+    const rekeyed = { ...ecdsa, key: createPrivateKey(ecdsa.key).export({ type: 'pkcs8', format: 'pem' }) };
     const contentOf = (kind, name) =>
       object(`sys file ${kind}`, `/shop/app/${name}`) && rig.bigip.device.uploads.get(`_shop_app_${name}`);
     const files = () => [
@@ -53,11 +56,16 @@ describe.skipIf(as3Missing || programsMissing)('a Secret as cert-manager writes 
     expect(files()).toEqual(filesOf(first));
     expect(object('ltm virtual', '/shop/app/front')).toBeDefined();
 
-    await rig.api.apply(tlsSecret('shop', second));
-    await expect.poll(files, { timeout: 30_000 }).toEqual(filesOf(second));
+    for (const renewed of [ecdsa, rekeyed, second]) {
+      await rig.api.apply(tlsSecret('shop', renewed));
+      await expect.poll(files, { timeout: 30_000 }).toEqual(filesOf(renewed));
+    }
     const expiry = () =>
       metric(agent, 'certificate_expiry_timestamp_seconds', { tenant: 'shop', certificate: 'app/site' });
     await expect.poll(expiry, { timeout: 30_000 }).toBe(Date.UTC(2041, 0) / 1000);
+
+    const diffLive = () => runCli(['diff', '--live', ...rig.flags(), ...flags], { env: ADMIN });
+    expect(await diffLive()).toMatchObject({ code: 0, stdout: '' });
 
     const posted = recordPosts();
     const says = (why) =>
@@ -75,8 +83,9 @@ describe.skipIf(as3Missing || programsMissing)('a Secret as cert-manager writes 
     const events = async () => JSON.stringify(await rig.api.list('Event', { namespace: rig.hub }));
     await agent.until(async () => (await events()).includes('SecretUnusable'));
 
-    // The next agent has nothing but AS3's stored copy to take the key from.
+    // The next agent has nothing but AS3's stored copy to take the template and the key from.
     await agent.kill();
+    await rig.api.apply(httpsHub('shop', { hub: rig.hub, template: '{ "broken' }));
     output.push(agent.output());
     agent = await start(...flags);
     await says('it does not exist');
@@ -88,10 +97,11 @@ describe.skipIf(as3Missing || programsMissing)('a Secret as cert-manager writes 
     output.push((await runCli(['status', 'shop', `--url=${agent.url}`])).stdout, (await agent.get('/metrics')).text);
     await agent.kill();
     await rig.api.create(tlsSecret('shop', third));
-    const diff = await runCli(['diff', '--live', ...rig.flags(), ...flags], { env: ADMIN });
+    await rig.api.apply(httpsHub('shop', { hub: rig.hub }));
+    const diff = await diffLive();
     expect(diff).toMatchObject({ code: 1, stdout: expect.stringContaining('+ /app/site/certificate') });
     output.push(diff.stdout, diff.stderr, agent.output(), await events(), (await stored('shop')).constants.hubsync);
-    expect(keysIn(output.join('\n'), first, second, third)).toEqual([]);
+    expect(keysIn(output.join('\n'), first, ecdsa, rekeyed, second, third)).toEqual([]);
     expect(keysIn(JSON.stringify(await stored('shop')), second)).not.toEqual([]);
   });
 });

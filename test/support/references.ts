@@ -49,6 +49,13 @@ export async function issueCertificates(...years) {
   );
 }
 
+/** With an ECDSA key in the given form, and no chain. */
+export async function issueEcdsa({ type = 'sec1', issuer = 'root' } = {}) {
+  const authority = await issue(issuer, { keyType: 'ec', extensions: AUTHORITY });
+  const leaf = await issue('shop.example', { keyType: 'ec', ...signedBy(authority) });
+  return { leaf: pem(leaf.cert), key: createPrivateKey(leaf.private).export({ type, format: 'pem' }) };
+}
+
 /** With `tenant: null` it consents to none. */
 export function tlsSecret(
   namespace,

@@ -1,6 +1,7 @@
 // Fills a template's Certificates from their Secrets. The result is a template of its own, with another digest for each
 // renewal, so a renewal is posted, saved, refused and retried as any edit is.
 import { X509Certificate } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { memoize } from '../../util/memoize.ts';
 import { digestOf } from '../digest.ts';
 import { child, type JsonObject } from '../json.ts';
@@ -9,7 +10,7 @@ import { ANY_TENANT, LABELS, parseId, type KeyPair, type Named, type Secret } fr
 import type { Reading } from '../resolve/view.ts';
 import { declaredDigest, type Template } from '../template/template.ts';
 
-/** `off`: the agent may read no Secrets. */
+/** Gives `off` if the agent runs without --certificate-secrets. */
 export type SecretReader = (name: Named) => (Reading & { secret: Secret | undefined; forbidden: boolean }) | 'off';
 
 export interface Certified {
@@ -28,39 +29,55 @@ export interface CertificateReport {
   notAfter: string | undefined;
 }
 
+/** What a Secret has for a Certificate. */
+type Offer = { kind: 'pair'; pair: KeyPair } | { kind: 'unread' } | { kind: 'fault'; fault: string };
+
+/** By `application/name` of the Certificate. */
+type Pairs = Record<string, KeyPair>;
+
 /** Where a Secret cannot be used, the certificate that `accepted` has stays in force. */
 export function certify(template: Template, accepted: Template | undefined, read: SecretReader): Certified {
   const { tenant, source, settings } = template;
-  if (!settings.certificates) return { template, syncing: false, problems: [] };
-  const found = Object.entries(settings.certificates).map(([path, id]) => {
-    const offer = offerOf(read(parseId(id)), tenant);
-    return { path, id, offer, pair: offer.pair ?? pairIn(accepted?.body, path) };
-  });
-  const problems = found.flatMap(({ path, id, offer: { fault }, pair }): Problem[] => {
+  const pairs: Pairs = {};
+  const problems: Problem[] = [];
+  let syncing = false;
+  for (const [path, id] of Object.entries(settings.certificates ?? {})) {
+    const inForce = pairIn(accepted?.body, path);
+    const offer = offerOf(read(parseId(id)), tenant, inForce);
+    const pair = offer.kind === 'pair' ? offer.pair : inForce;
+    if (pair) pairs[path] = pair;
+    syncing ||= offer.kind === 'unread';
+    if (offer.kind !== 'fault') continue;
     const outcome = pair ? 'so the one in force stays' : 'so this template is not deployed';
-    const message = `Certificate ${path} cannot be filled from Secret ${id}, ${outcome}: ${fault ?? ''}`;
-    return fault ? [{ reason: 'SecretUnusable', configMap: source, tenant, message }] : [];
-  });
-  const syncing = found.some(({ offer }) => !offer.pair && !offer.fault);
-  const pairs = found.flatMap(({ path, pair }): [string, KeyPair][] => (pair ? [[path, pair]] : []));
-  return { template: pairs.length === found.length ? withPairs(template, pairs) : undefined, syncing, problems };
+    const message = `Certificate ${path} cannot be filled from Secret ${id}, ${outcome}: ${offer.fault}`;
+    problems.push({ reason: 'SecretUnusable', configMap: source, tenant, message });
+  }
+  return { template: withPairs(template, pairs), syncing, problems };
 }
 
-/** Neither, while the Secret has yet to be read. */
-function offerOf(reading: ReturnType<SecretReader>, tenant: string): { pair?: KeyPair; fault?: string } {
-  if (reading === 'off') return { fault: 'start the agent with --certificate-secrets' };
+/** `declared` with the certificates that `other` has. Undefined if that lacks one. */
+export function withCertificatesOf(declared: Template, other: Template): Template | undefined {
+  return certify(declared, other, () => 'off').template;
+}
+
+function offerOf(reading: ReturnType<SecretReader>, tenant: string, inForce: KeyPair | undefined): Offer {
+  const refuse = (fault: string): Offer => ({ kind: 'fault', fault });
+  if (reading === 'off') return refuse('start the agent with --certificate-secrets');
   const { secret, freshness, failing, forbidden } = reading;
   if (forbidden) {
-    return {
-      fault: "RBAC forbids it; grant hubsync's account list and watch on it (in the chart: certificates.secrets)",
-    };
+    return refuse("RBAC forbids it; grant hubsync's account list and watch on it (in the chart: certificates.secrets)");
   }
-  if (freshness !== 'fresh') return failing ? { fault: 'the API server fails' } : {};
-  if (!secret) return { fault: 'it does not exist, or its type is not kubernetes.io/tls' };
+  if (freshness !== 'fresh') return failing ? refuse('the API server fails') : { kind: 'unread' };
+  if (!secret) return refuse('it does not exist, or its type is not kubernetes.io/tls');
   if (secret.tenant !== tenant && secret.tenant !== ANY_TENANT) {
-    return { fault: `it does not consent; give it the label ${LABELS.tenant}: ${tenant}` };
+    return refuse(`it does not consent; give it the label ${LABELS.tenant}: ${tenant}`);
   }
-  return 'fault' in secret.content ? secret.content : { pair: secret.content };
+  if ('fault' in secret.content) return refuse(secret.content.fault);
+  const { temporary, ...pair } = secret.content;
+  // A new site may need it, to answer the challenge for its first real certificate.
+  return temporary && inForce && inForce.certificate !== pair.certificate
+    ? refuse("it holds cert-manager's temporary certificate, which no client trusts")
+    : { kind: 'pair', pair };
 }
 
 function itemAt(body: JsonObject | undefined, path: string): JsonObject | undefined {
@@ -77,15 +94,28 @@ function pairIn(body: JsonObject | undefined, path: string): KeyPair | undefined
     : undefined;
 }
 
-function withPairs(template: Template, pairs: [string, KeyPair][]): Template {
+/** Every pod change fills the template again, nearly always with the same certificates. */
+const lastFilled = new WeakMap<Template, { pairs: Pairs; filled: Template }>();
+
+/** Undefined unless there is a pair for each Certificate that the template names. */
+function withPairs(template: Template, pairs: Pairs): Template | undefined {
+  const { certificates } = template.settings;
+  if (!certificates) return template;
+  if (Object.keys(certificates).some((path) => !pairs[path])) return undefined;
+  const last = lastFilled.get(template);
+  if (last && isDeepStrictEqual(last.pairs, pairs)) return last.filled;
   const body = { ...template.body };
-  for (const [path, pair] of pairs) {
+  for (const [path, pair] of Object.entries(pairs)) {
     const [app = '', name = ''] = path.split('/');
+    // A template that was filled before may have a chain that the new pair lacks.
     const { chainCA, ...item } = itemAt(body, path) ?? {};
-    body[app] = { ...child(body, app), [name]: { ...item, ...pair } };
+    if (body[app] === template.body[app]) body[app] = { ...child(body, app) };
+    (body[app] as JsonObject)[name] = { ...item, ...pair };
   }
-  const digest = digestOf(Object.fromEntries(pairs.map(([path, pair]) => [path, { ...pair }])));
-  return { ...template, body, digest: `${declaredDigest(template.digest)}.${digest}` };
+  const digest = `${declaredDigest(template.digest)}.${digestOf(pairs as unknown as JsonObject)}`;
+  const filled = { ...template, body, digest };
+  lastFilled.set(template, { pairs, filled });
+  return filled;
 }
 
 const expiryOf = memoize(({ certificate }: JsonObject): Pick<CertificateReport, 'notAfter'> => {

@@ -8,7 +8,7 @@ import type { Feeders } from '../resolve/feeder.ts';
 import type { Origins } from '../resolve/origins.ts';
 import type { Intent } from '../template/catalog.ts';
 import { declaredDigest, type Template } from '../template/template.ts';
-import { certify } from './certificates.ts';
+import { withCertificatesOf } from './certificates.ts';
 import { markerOf, recoverTemplate, type Stored } from './marker.ts';
 import { subjectOf, type Action, type Ownership } from './plan.ts';
 import type { Deferred } from './sequence.ts';
@@ -207,7 +207,11 @@ const HANDLERS: Handlers = {
   },
 
   applied: (state, { action }, now) => {
-    const rejections = state.rejections.filter(({ key }) => key !== keyOf(subjectOf(action)));
+    const applied = keyOf(subjectOf(action));
+    // A renewal that is applied also ends the rejections of the renewals before it. A post of members does not.
+    const isEnded = (key: string): boolean =>
+      action.changesTemplate ? declaredDigest(key) === declaredDigest(applied) : key === applied;
+    const rejections = state.rejections.filter(({ key }) => !isEnded(key));
     const accepted = action.next && action.template;
     const editRefused = state.editRefused && !(action.changesTemplate && rejections.length === 0);
     return {
@@ -310,10 +314,12 @@ function templateInForce(
   if (intent.kind === 'remove' && ownership === 'nobody') return undefined;
   const marker = ownership === 'us' ? markerOf(stored) : undefined;
   if (!stored || !marker) return accepted;
-  const parsed = [intent.kind === 'deploy' ? intent.template : undefined, attempted];
-  const known = parsed.find((each) => each?.digest === marker.template) ?? accepted;
-  if (known) return known;
-  const [declared, recovered] = [parsed[0], recoverTemplate(tenant, stored, marker)];
-  const refilled = declared && certify(declared, recovered, () => 'off').template;
-  return refilled?.digest === marker.template ? refilled : recovered;
+  const declared = intent.kind === 'deploy' ? intent.template : undefined;
+  const known =
+    [declared, attempted].find((each) => each?.digest === marker.template) ??
+    accepted ??
+    recoverTemplate(tenant, stored, marker);
+  // With certificates from Secrets, the digests agree only once the parsed template has those of the known one.
+  const refilled = declared?.digest === declaredDigest(known.digest) ? withCertificatesOf(declared, known) : undefined;
+  return refilled?.digest === known.digest ? refilled : known;
 }

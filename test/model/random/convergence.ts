@@ -77,6 +77,8 @@ async function expectTemplatesDeployed(run) {
     await run.advance(MINUTE);
   }
   const shared = world.sharedPool ? [`/Common/Shared/${world.sharedPool}`] : [];
+  // A post that is under way would undo the enabling.
+  while (devices.some(({ appliance }) => appliance.busy)) await run.advance(10);
   for (const hands of run.hands) hands.enableAll();
   if (devices.some(({ drifted }) => drifted.size > 0)) await run.advance(REPAIR_MS);
   if (world.renames > 0) await run.advance(RENAME_MS);

@@ -7,6 +7,8 @@ const GRACE_MS = 1000;
 const ANYTHING = '';
 
 const isPost = ({ method, path }) => method === 'POST' && path.includes('/declare');
+/** The device answers these while AS3 owes an answer. */
+const isBesideAs3 = (request) => isLiveCall(request) || request.path.includes('/auth/partition');
 const isPoll = ({ path }) => path.includes('/appsvcs/task/');
 
 /** Whether a reply, to a post or to a poll of its task, says what became of the post. */
@@ -44,7 +46,7 @@ export class Silence {
   }
 
   asked(request) {
-    if (isLiveCall(request)) return;
+    if (isBesideAs3(request)) return;
     if (isPost(request)) this.#posted = TENANTS.filter((tenant) => request.body.includes(`"${tenant}":`));
     for (const key of [ANYTHING, ...(isPost(request) ? this.#posted : [])]) {
       const last = this.#spells.get(key);
@@ -57,7 +59,7 @@ export class Silence {
   }
 
   answered(request, reply) {
-    if (isLiveCall(request)) return;
+    if (isBesideAs3(request)) return;
     if (hasResult(request, reply)) this.#end([ANYTHING, ...this.#posted.filter((each) => !isLate(reply, each))]);
     else if (reply.status < 300 && !isPost(request) && !isPoll(request) && this.#works()) {
       this.#end([ANYTHING]);

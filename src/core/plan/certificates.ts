@@ -10,8 +10,10 @@ import { ANY_TENANT, LABELS, parseId, type KeyPair, type Named, type Secret } fr
 import type { Reading } from '../resolve/view.ts';
 import { declaredDigest, type Template } from '../template/template.ts';
 
-/** Gives `off` if the agent runs without --certificate-secrets. */
-export type SecretReader = (name: Named) => (Reading & { secret: Secret | undefined; forbidden: boolean }) | 'off';
+/** Gives `off` if the agent runs without --certificate-secrets. `readOn` is the ISO time of the reading. */
+export type SecretReader = (
+  name: Named,
+) => (Reading & { secret: Secret | undefined; forbidden: boolean; readOn: string }) | 'off';
 
 export interface Certified {
   /** Undefined if a Certificate can be filled neither from its Secret nor from the template in force. */
@@ -74,10 +76,17 @@ function offerOf(reading: ReturnType<SecretReader>, tenant: string, inForce: Key
   }
   if ('fault' in secret.content) return refuse(secret.content.fault);
   const { temporary, ...pair } = secret.content;
+  if (inForce && isStale(secret.content, inForce, reading.readOn)) return refuse('its certificate has expired');
   // A new site may need it, to answer the challenge for its first real certificate.
   return temporary && inForce && inForce.certificate !== pair.certificate
     ? refuse("it holds cert-manager's temporary certificate, which no client trusts")
     : { kind: 'pair', pair };
+}
+
+/** Whether it has expired, and before the one in force does, as after the restore of an old backup. */
+function isStale(offered: KeyPair, inForce: KeyPair, now: string): boolean {
+  const { notAfter = now } = expiryOf(offered);
+  return notAfter < now && notAfter < (expiryOf(inForce).notAfter ?? '');
 }
 
 function itemAt(body: JsonObject | undefined, path: string): JsonObject | undefined {
@@ -118,7 +127,7 @@ function withPairs(template: Template, pairs: Pairs): Template | undefined {
   return filled;
 }
 
-const expiryOf = memoize(({ certificate }: JsonObject): Pick<CertificateReport, 'notAfter'> => {
+const expiryOf = memoize(({ certificate }: { certificate?: unknown }): Pick<CertificateReport, 'notAfter'> => {
   try {
     return { notAfter: new Date(new X509Certificate(certificate as string).validTo).toISOString() };
   } catch {

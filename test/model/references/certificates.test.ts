@@ -194,6 +194,22 @@ it("deploys a new site with cert-manager's temporary certificate, which its chal
   expect(scene.site()).toEqual(pairOf(FIRST));
 });
 
+it('goes back to an older certificate, unless that has expired', async () => {
+  const scene = await startHttps({ objects: [httpsHub('shop'), tlsSecret('shop', SECOND)] });
+  for (const issued of [FIRST, SECOND]) {
+    scene.put(tlsSecret('shop', issued));
+    await wait(SETTLE);
+    expect(scene.site()).toEqual(pairOf(issued));
+  }
+  vi.setSystemTime('2040-06-01');
+  scene.put(tlsSecret('shop', FIRST));
+  await wait(SETTLE);
+  expect([scene.site(), scene.said('SecretUnusable')]).toEqual([
+    pairOf(SECOND),
+    expect.stringContaining('has expired'),
+  ]);
+});
+
 it('posts nothing for a Secret that is deleted and made again', async () => {
   const scene = await startHttps();
   scene.api.store.remove('Secret', 'shop', 'web-tls');

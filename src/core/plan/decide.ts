@@ -11,6 +11,7 @@ import { isOnlyLeftovers } from '../live/findings.ts';
 import { diffMembers } from '../members.ts';
 import { tenantProblem, type Action, type PlanInput, type Plan, type State } from './plan.ts';
 import type { Problem } from '../problem.ts';
+import { hasSeparateSources } from '../resolve/sources.ts';
 import { declaredDigest, wantsSave, type Template } from '../template/template.ts';
 
 export function decide(input: PlanInput): Plan {
@@ -121,7 +122,10 @@ function planDeploy(input: PlanInput, template: Template, adopt: string | undefi
   if (!accepted || accepted.digest === template.digest) return planUpdate(input, rendered);
 
   const stop = editHold(input, accepted, rendered, adopt);
-  return stop ? fallBack(input, stop.state, stop.problems) : planEdit(input, planUpdate(input, rendered));
+  const plan = stop ? fallBack(input, stop.state, stop.problems) : planEdit(input, planUpdate(input, rendered));
+  if (plan.state !== 'waiting' || rendered.freshness === 'fresh') return plan;
+  const behind = rendered.slots.flatMap(({ reason, remote }) => (reason === 'NotSynced' ? [remote] : []));
+  return { ...plan, editAwaits: hasSeparateSources(template) ? behind : [undefined] };
 }
 
 /** Chooses between `wanted`, the plan for a new template, and the template in force. */

@@ -1,11 +1,9 @@
 // Edits that would cost a pool its members, and so leave the template before them in force.
-import { isDeepStrictEqual } from 'node:util';
 import { brief } from '../../util/text.ts';
-import type { JsonObject } from '../json.ts';
 import { countEnabled } from '../members.ts';
 import { isUnresolved, type Problem } from '../problem.ts';
 import { ANNOTATIONS, idOf } from '../records.ts';
-import type { PoolReport, Rendered } from '../resolve/render.ts';
+import type { PoolReport, Rendered, TroubledSlot } from '../resolve/render.ts';
 import { qualified } from '../resolve/sources.ts';
 import { isSlot, poolsOf, type Template } from '../template/template.ts';
 import { tenantProblem, type PlanInput } from './plan.ts';
@@ -27,11 +25,11 @@ export function editHold(
   }
   if (adopt === 'true' || (edited.freshness !== 'fresh' && !edited.unread)) return undefined;
   const disconnected = edited.slots.length > 0 ? disconnectedPools(before(), edited) : [];
-  const starved = changesClusters(accepted, edited.template) ? starvedPools(before(), edited) : [];
+  const starved = withdrawsCluster(accepted, edited.template) ? starvedPools(before(), edited) : [];
   if (disconnected.length + starved.length === 0) return undefined;
   const harm =
     starved.length > 0
-      ? `leave ${brief(starved)} without an enabled member`
+      ? `leave ${brief(starved)} without an enabled member in a cluster that can be read`
       : `cut ${brief(disconnected)} off from its Service`;
   const message =
     `the edit would ${harm}, so the template before it stays in force; ` +
@@ -39,20 +37,29 @@ export function editHold(
   return { state: 'held', problems: [tenantProblem(input, 'EditHeld', message), ...edited.problems] };
 }
 
-function changesClusters(from: Template, to: Template): boolean {
-  return !isDeepStrictEqual(from.settings.clusters, to.settings.clusters);
+/** Whether the edit drains or drops a cluster that took traffic. A template without a list means the local one. */
+function withdrawsCluster({ settings: from }: Template, { settings: to }: Template): boolean {
+  if (!from.clusters) return to.clusters !== undefined;
+  return Object.entries(from.clusters).some(([name, use]) => use === 'active' && to.clusters?.[name] !== 'active');
 }
 
-/** The pools whose only enabled members from a Service are in a cluster that the edit drains or drops. */
+/** The pools that have an enabled member from a Service, and after the edit would have none that is known to be alive. */
 function starvedPools(before: Rendered, edited: Rendered): string[] {
-  const servingIn = ({ body, template }: Rendered): Set<string> => {
-    const declared = poolsOf(template.body);
-    const isServing = ([pool, entries]: [string, JsonObject[]]): boolean =>
-      countEnabled(entries) > countEnabled(declared.get(pool)?.filter((entry) => !isSlot(entry)) ?? []);
-    return new Set([...poolsOf(body)].filter(isServing).map(([pool]) => pool));
-  };
-  const [was, is] = [servingIn(before), servingIn(edited)];
-  return edited.pools.flatMap(({ pool }) => (was.has(pool) && !is.has(pool) ? pool : []));
+  const [had, declared] = [poolsOf(before.body), poolsOf(before.template.body)];
+  const wasServing = (pool: string): boolean =>
+    countEnabled(had.get(pool) ?? []) > countEnabled(declared.get(pool)?.filter((entry) => !isSlot(entry)) ?? []);
+  return edited.pools.flatMap(({ pool }) => (!edited.served.has(pool) && wasServing(pool) ? pool : []));
+}
+
+/**
+ * Whether a slot of the pool is in trouble that may come from the edit. A named Service or listed cluster that was in
+ * trouble already does not count while another serves the pool.
+ */
+function isWanting(pool: string, before: Rendered, edited: Rendered): boolean {
+  const isOld = ({ source, priorityGroup }: TroubledSlot): boolean =>
+    source !== '' &&
+    before.slots.some((each) => each.pool === pool && each.source === source && each.priorityGroup === priorityGroup);
+  return edited.slots.some((slot) => slot.pool === pool && !(edited.served.has(pool) && isOld(slot)));
 }
 
 /** The pools that an edit cuts off from their Service, with nothing in its place: a mistyped namespace, name or port. */
@@ -66,7 +73,7 @@ function disconnectedPools(before: Render, edited: Rendered): string[] {
   const renamed = edited.slots.some(({ pool, reason }) => !was?.has(pool) && isUnresolved(reason));
 
   const isDisconnected = ({ pool, services }: PoolReport): boolean => {
-    const [next, wanting] = [is?.get(pool), edited.slots.some((slot) => slot.pool === pool)];
+    const [next, wanting] = [is?.get(pool), isWanting(pool, before, edited)];
     if (before.freshness === 'unsynced' && !before.unread) return wanting;
     // A Service that was relabelled ahead of the edit is only arriving at its new pool.
     const moves = (service: string): boolean =>

@@ -118,6 +118,8 @@ export interface Plan {
   direct?: DirectWork | undefined;
   /** Set if nothing is left to do once the action is applied, which saves planning the tenant again. */
   final?: boolean;
+  /** Set while an edit waits for sources to be read: their clusters, with undefined for the agent's own. */
+  editAwaits?: (string | undefined)[];
   /** Nodes that the tenant waits for. */
   awaited?: string[];
 }

@@ -118,7 +118,10 @@ function standingOf(input: PlanInput, { rendered, step }: Update): Pick<Plan, 's
   return rendered.unread?.keys.length ? { state: 'waiting' } : { state: 'synced', delivered: true };
 }
 
-/** A failing watch may hide live pods, so it changes nothing. But a tenant that the appliance lacks loses nothing. */
+/**
+ * A failing watch may hide live pods, so it changes nothing. But a tenant that the appliance lacks loses nothing. Where
+ * only some sources are `unread`, their members can be kept, given a stored copy of our own to take them from.
+ */
 function mustWait(
   { ownership, stored, unmanaged }: PlanInput,
   { freshness, unread }: Rendered & { freshness: Freshness },

@@ -30,6 +30,8 @@ export class PoolFiller {
   readonly #entries: JsonObject[];
   readonly #sources: [JsonObject, Source][];
   readonly #ids: Set<string>;
+  /** `#ids`, and the sources that the template has dropped since the last post. Their members are not kept. */
+  readonly #accountable: Set<string>;
 
   constructor(template: Template, sites: Site[], context: FillContext, [pool, entries]: [string, JsonObject[]]) {
     this.#template = template;
@@ -42,6 +44,9 @@ export class PoolFiller {
         sourcesOf(template, sites, [pool, slot], context.feeders).map((source): [JsonObject, Source] => [slot, source]),
       );
     this.#ids = new Set(this.#sources.map(([, { id }]) => id));
+    // Where the template has a new id, that may be a recorded source under another name, so none counts as dropped.
+    const recorded = context.recordedSources?.(pool) ?? [];
+    this.#accountable = [...this.#ids].every((id) => recorded.includes(id)) ? new Set(recorded) : this.#ids;
   }
 
   fill(): Part[] {
@@ -52,28 +57,34 @@ export class PoolFiller {
     return parts.map((part) => (part.frozen ? this.#part(part.slot, part.source, offered) : part));
   }
 
-  /** Undefined for a pool with one source. A source that holds members gains none by that. */
+  /** The source of each member, if the pool has several. A member of unknown source stays so while it is merely kept. */
   sharesAfter(parts: Part[]): Share[] | undefined {
     if (this.#ids.size === 1) return undefined;
     const following = parts.filter(({ frozen }) => !frozen);
-    const earlier = this.#known(following.length < parts.length ? this.#context.origins : this.#context.recent);
-    return withDeparting(sharesOf(following), earlier, this.#onAppliance());
+    const { origins, recent } = this.#context;
+    const earlier = following.length < parts.length ? this.#known(origins) : this.#known(recent, this.#ids);
+    const shares = withDeparting(sharesOf(following), earlier, this.#onAppliance());
+    // A source without members is recorded too, for `recordedSources`.
+    const idle = [...this.#ids].filter((id) => !shares.some(({ source }) => source === id));
+    return [...shares, ...idle.map((source) => ({ source, port: 0, addresses: [] }))];
   }
 
   #onAppliance(): JsonObject[] {
     return this.#context.present?.(this.#pool) ?? [];
   }
 
-  #known(origins: FillContext['origins']): Share[] {
-    return this.#ids.size > 1 ? (origins?.(this.#pool) ?? []).filter(({ source }) => this.#ids.has(source)) : [];
+  #known(origins: FillContext['origins'], ids = this.#accountable): Share[] {
+    const shares = ids.size > 1 ? (origins?.(this.#pool) ?? []) : [];
+    return shares.filter(({ source, addresses }) => ids.has(source) && addresses.length > 0);
   }
 
+  /** The slot's members on the appliance, apart from those that are known to be only another source's. */
   #present(slot: JsonObject, { id }: Source, offered: Share[]): PresentSet[] {
     const known = this.#known(this.#context.origins);
     const own = known.filter(({ source }) => source === id);
     const others = [...known, ...offered].filter(({ source }) => source !== id);
     const theirs = others.map((share) => ({ ...share, addresses: outside(share.addresses, share.port, own) }));
-    // A static member that an edit removes is no source's either.
+    // A static member that an edit removes must not be mistaken for one of this source's, and kept.
     const former = hasSeparateSources(this.#template) ? (this.#context.declared?.(this.#pool) ?? []) : [];
     return presentIn(this.#onAppliance(), [...this.#entries, ...former], slot)
       .map((set) => ({ ...set, addresses: outside(set.addresses, set.port, theirs) }))
@@ -83,12 +94,15 @@ export class PoolFiller {
   #part(slot: JsonObject, source: Source, offered: Share[]): Part {
     const present = (): PresentSet[] => this.#present(slot, source, offered);
     const filler = new SlotFiller(this.#template, { ...source, present }, this.#context, [this.#pool, slot]);
-    const filling = hasSeparateSources(this.#template) ? this.#apart(filler, slot, source, present) : filler.fill();
+    const filling = hasSeparateSources(this.#template)
+      ? this.#fillOrKeep(filler, slot, source, present)
+      : filler.fill();
     const least = source.site.drains ? RANKS.disabled : RANKS.enabled;
     return { ...filling, targets: consolidated(filling.targets, least), pool: this.#pool, slot, source };
   }
 
-  #apart(
+  /** Fills the slot from one source, or if a watch that this needs is behind, keeps the source's members. */
+  #fillOrKeep(
     filler: SlotFiller,
     slot: JsonObject,
     source: Source,
@@ -97,7 +111,7 @@ export class PoolFiller {
     const { view, claims, incumbent } = source;
     const { value: filling, ...reading } = view.attempt(() => {
       const filled = filler.fill();
-      // A Service that keeps its slot does so whatever the other namespaces hold.
+      // While a Service keeps its slot, only its own namespace must be readable. Choosing another takes all of them.
       const keeps = filled.service && idOf(filled.service) === incumbent?.service;
       claims.consult(keeps ? filled.service?.namespace : undefined);
       return filled;

@@ -21,9 +21,11 @@ export interface FillContext {
   present?: ((pool: string) => JsonObject[]) | undefined;
   /** The pool's entries in the template from which those were rendered. */
   declared?: (pool: string) => JsonObject[] | undefined;
-  /** The sources that those members had in the last render. */
+  /** The ids of the pool's sources in that template, if it had several. */
+  recordedSources?: (pool: string) => string[];
+  /** The source of each present member, as the last render knew it. */
   recent?: (pool: string) => Share[];
-  /** The same, completed from the marker, which takes longer. */
+  /** `recent`, completed from the marker. That is slower, and needed only to keep members or settle an overlap. */
   origins?: (pool: string) => Share[];
   /** The Services that have fed the tenant's slots until now. */
   feeders?: Feeders;

@@ -55,11 +55,7 @@ export function gateJudge(tenants: GateTenant[], remote: string | undefined): (p
       })),
   );
   const changed = tenants.find((each) => each.servicesChanged);
-  const waiting = tenants.find(
-    ({ plan: { state, rendered } }) =>
-      (state === 'waiting' && !rendered?.unread) ||
-      rendered?.slots.some((slot) => slot.frozen && slot.remote === remote),
-  );
+  const waiting = tenants.find(({ plan }) => mayLackServices(plan, remote));
   return (pod) => {
     if (changed) return { waitingFor: `a change to tenant ${changed.tenant} to be taken in` };
     const memberships: Membership[] = [];
@@ -73,9 +69,14 @@ export function gateJudge(tenants: GateTenant[], remote: string | undefined): (p
       if (wanted(target)?.attributes !== member?.attributes) return waitForPost(tenant, pool, plan);
       if (member) memberships.push({ tenant, pool, member });
     }
-    // A tenant that waits for a namespace, or has a frozen pool, does not know all its Services yet.
     return memberships.length === 0 && waiting ? { waitingFor: `tenant ${waiting.tenant} to sync` } : memberships;
   };
+}
+
+/** Whether the tenant may have Services in this cluster that its plan does not show. Other clusters do not matter. */
+function mayLackServices({ state, rendered, editAwaits }: Plan, remote: string | undefined): boolean {
+  if (rendered?.slots.some((slot) => slot.frozen && slot.remote === remote)) return true;
+  return editAwaits ? editAwaits.includes(remote) : state === 'waiting' && !rendered?.unread;
 }
 
 export function healthOf(posted: Membership['member'], live: LiveMember | undefined, reason = ''): Health {

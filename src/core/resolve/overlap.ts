@@ -14,7 +14,7 @@ export function withoutOverlap(parts: Part[], sites: Site[], origins: (pool: str
   if (sites.length < 2) return parts;
   const offers = sites.map((site) => {
     const own = parts.filter(({ source }) => source.site === site);
-    // What a source merely keeps for want of a known origin is no claim.
+    // A frozen source also keeps members of unknown origin, but claims only those that it is known to have given.
     const lists = own.flatMap((part) => (part.frozen ? had(part, origins) : part.targets.map((set) => set.addresses)));
     return { site, own, offered: [...new Set(lists)].reduce(unite, []) };
   });

@@ -13,7 +13,7 @@ import type { FillContext } from './fill.ts';
 import { sourceOf, type Origins } from './origins.ts';
 import { withoutOverlap } from './overlap.ts';
 import { hasSeparateSources, qualified, sitesOf, type Site } from './sources.ts';
-import type { PodRoute, Target } from './targets.ts';
+import { RANKS, type PodRoute, type Target } from './targets.ts';
 import type { ClusterView } from './view.ts';
 
 /** A Service that feeds a pool by pod, as the readiness gate needs to know it. */
@@ -40,14 +40,25 @@ export interface PoolReport {
   empty?: Pick<Problem, 'reason' | 'message'> | undefined;
 }
 
-/** What cannot be read, in a render that has a source that can. */
+/** The sources that cannot be read, in a render that also has one that can. */
 export interface Unread {
-  /** Two templates have a key in common if that source is asked for the same members in both. */
+  /** One for each source and slot. An edit that changes what the slot asks of the source changes the key. */
   keys: string[];
-  /** Whether all have failed, so that waiting a moment will not help. */
+  /** Whether they have all failed. Otherwise some are about to sync. */
   failing: boolean;
   /** Whether a slot has no source that was ever read. */
   blindSlot: boolean;
+}
+
+export interface TroubledSlot {
+  pool: string;
+  priorityGroup: number;
+  /** Its `Source.id`. */
+  source: string;
+  remote: string | undefined;
+  service: string | undefined;
+  reason: Reason;
+  frozen: boolean;
 }
 
 export interface Rendered {
@@ -63,7 +74,9 @@ export interface Rendered {
   /** The endpoints behind each pool of pods. */
   endpoints: { pool: string; remote: string | undefined; namespace: string | undefined; groups: EndpointGroup[] }[];
   /** The slots in trouble, once for each such source. The others are filled from one of their pool's `services`. */
-  slots: { pool: string; remote: string | undefined; service: string | undefined; reason: Reason; frozen: boolean }[];
+  slots: TroubledSlot[];
+  /** The pools to which a source that can be read gives an enabled member. */
+  served: Set<string>;
   problems: Problem[];
 }
 
@@ -94,6 +107,7 @@ export function render(template: Template, context: RenderContext): Rendered {
     const parts = byPool.get(pool) ?? [];
     return { pool, parts, members: expand(entries, parts, shares), shares: filler.sharesAfter(parts) };
   });
+  const pools = filled.map(({ pool, members }): [string, JsonObject[]] => [pool, members]);
   const unread = unreadIn(template, all);
   const problems = [
     ...sites.flatMap((site) => site.claims.problems.map((problem) => at(site, problem))),
@@ -103,13 +117,7 @@ export function render(template: Template, context: RenderContext): Rendered {
   ];
   return {
     template,
-    body:
-      filled.length > 0
-        ? withPools(
-            template.body,
-            filled.map(({ pool, members }) => [pool, members]),
-          )
-        : template.body,
+    body: pools.length > 0 ? withPools(template.body, pools) : template.body,
     pools: filled.map(({ pool, members, parts }) => report(pool, members, parts)),
     feeds: all.flatMap(({ pool, source, service, byPod, gated = [], contested = [] }) =>
       service && byPod ? { pool, remote: source.site.remote, service, byPod, gated, contested } : [],
@@ -122,12 +130,8 @@ export function render(template: Template, context: RenderContext): Rendered {
     endpoints: all.flatMap(({ pool, source, service, groups, onNodes }) =>
       groups && !onNodes ? { pool, remote: source.site.remote, namespace: service?.namespace, groups } : [],
     ),
-    slots: all.flatMap((part) => {
-      const { pool, source, empty, frozen = false } = part;
-      return empty
-        ? [{ pool, remote: source.site.remote, service: serviceOf(part), reason: empty.reason, frozen }]
-        : [];
-    }),
+    slots: all.flatMap(troubleOf),
+    served: new Set(all.filter(serves).map(({ pool }) => pool)),
     problems: problems.map((problem) => ({ ...problem, configMap: source, tenant })),
   };
 }
@@ -160,10 +164,22 @@ export function clusterAt(
   return declared.some(isSlot) && !declared.some((entry) => addressesOf(entry).includes(address)) ? first : undefined;
 }
 
+function troubleOf(part: Part): TroubledSlot[] {
+  const { pool, slot, source, empty, frozen = false } = part;
+  if (!empty) return [];
+  const place = { pool, priorityGroup: priorityGroupOf(slot), source: source.id, remote: source.site.remote };
+  return [{ ...place, service: serviceOf(part), reason: empty.reason, frozen }];
+}
+
+function serves({ unread, targets }: Part): boolean {
+  return !unread && targets.some(({ rank }) => rank === RANKS.enabled);
+}
+
 function unreadIn(template: Template, parts: Part[]): Unread | undefined {
   const { settings } = template;
   const unread = parts.filter((part) => part.unread);
-  if (!hasSeparateSources(template) || unread.length === parts.length) return undefined;
+  const isAllUnread = parts.length > 0 && unread.length === parts.length;
+  if (!hasSeparateSources(template) || isAllUnread) return undefined;
   const keyOf = ({ pool, slot, source: { id, named } }: Part): string =>
     JSON.stringify([pool, priorityGroupOf(slot), slot.servicePort, id, named ?? settings.lookup]);
   const seen = new Set(parts.flatMap((part) => (part.unread?.freshness === 'unsynced' ? [] : [part.slot])));

@@ -1,8 +1,9 @@
 // Where a slot's members come from. A source is one cluster and, in it, one named Service or whichever has the labels.
 // Each is filled by itself, so that one that cannot be read freezes only its own members.
+import { memoize } from '../../util/memoize.ts';
 import type { JsonObject } from '../json.ts';
 import { parseId, type Service } from '../records.ts';
-import { isSlot, namedServices, type Pools, type Template } from '../template/template.ts';
+import { isSlot, namedServices, poolsOf, type Pools, type Template } from '../template/template.ts';
 import { claimByName, findClaims, NO_CLAIMS, priorityGroupOf, type Claims } from './claims.ts';
 import { slotKey, type Feeder, type Feeders } from './feeder.ts';
 import type { ClusterView } from './view.ts';
@@ -20,21 +21,24 @@ export interface Site {
 }
 
 export interface Source {
-  /** The same in every agent that renders the template: `cluster`, `namespace/name`, or both with a colon between. */
+  /** `cluster`, `namespace/name` or `cluster:namespace/name`, as far as the template names them, and otherwise ''. */
   id: string;
   site: Site;
   /** The Service, if it is named. */
   named: string | undefined;
-  /** Under which the marker records a Service that feeds the slot by its labels. */
+  /** Its key in the marker's `feeders`. */
   feederKey: string;
   incumbent: Feeder | undefined;
   view: ClusterView;
   claims: Claims;
 }
 
-/** Whether a tenant's sources can fail apart. Any other tenant waits as a whole for a watch that fails. */
-export function hasSeparateSources({ settings: { services, clusters, lookup } }: Template): boolean {
-  return services !== undefined || clusters !== undefined || (lookup !== 'any' && lookup.length > 1);
+const slotsOf = memoize((body: JsonObject) => [...poolsOf(body).values()].flat().filter(isSlot));
+
+/** Whether a tenant's sources can lie in several namespaces or clusters. If not, it waits as a whole for a failing watch. */
+export function hasSeparateSources({ body, settings: { services, clusters, lookup } }: Template): boolean {
+  if (services !== undefined || clusters !== undefined) return true;
+  return (lookup === 'any' ? slotsOf(body) : lookup).length > 1;
 }
 
 /** The local cluster comes first, and the others by name. */

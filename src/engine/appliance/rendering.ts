@@ -48,6 +48,7 @@ export function renderOn(
     mustShare: (address: string) => ours && nodes.isShared(address),
     present: body && ((pool: string) => (pools ??= poolsOf(body)).get(pool) ?? []),
     declared: (pool: string) => markerOf(stored)?.slots[pool],
+    recordedSources: (pool: string) => markerOf(stored)?.origins?.[pool]?.sources ?? [],
     recent,
     origins: (pool: string) => (known[pool] ??= withRecorded(recent(pool), originsOf(stored)[pool] ?? [])),
     hasPoolFor: (service: Service) => hasPoolFor(service, probe, sources),

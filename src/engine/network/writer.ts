@@ -271,7 +271,7 @@ export class NetworkWriter {
     const notes = this.#context.leadership.term() === undefined ? [] : this.#notes(result.held);
     this.#context.problems.set(
       this,
-      // An entry may serve a cluster that has not been read.
+      // What looks like a leftover may serve a cluster that has not been read.
       notes
         .filter(({ reason }) => reason !== 'NetworkLeftover' || this.#context.network.topology.knowsAllClusters)
         .map((note) => ({ ...note, appliance: this.#host.name })),

@@ -22,13 +22,15 @@ it('puts references into the settings, whatever their order and spacing', () => 
   const templates = [
     { services: { 'shop/app/pool0': ['b/web', 'a/web'] }, clusters: 'green=drain,blue' },
     { services: '{ /shop/app/pool0: [a/web, b/web, a/web] }', clusters: ' blue\n green=drain ' },
+    { services: '# web\r\nshop/app/pool0:\t[a/web,\tb/web,]\r\n', clusters: 'blue,\tgreen=drain,\r\n' },
+    { services: '  shop/app/pool0:\n    - "a/web"\n    - b/web\n\n', clusters: 'blue green=drain' },
   ].map((each) => read({ ...each, certificates: { 'shop/app/site': 'shop/web-tls' } }).tenants.get('shop').template);
   expect(templates[0].settings).toMatchObject({
     services: { 'app/pool0': ['a/web', 'b/web'] },
     certificates: { 'app/site': 'shop/web-tls' },
     clusters: { blue: 'active', green: 'drain' },
   });
-  expect(templates[1].digest).toBe(templates[0].digest);
+  for (const { digest } of templates) expect(digest).toBe(templates[0].digest);
 });
 
 it.each([
@@ -52,6 +54,11 @@ it.each([
   ['clusters', 'blue, grene', 'the agent has no cluster grene, only blue, green'],
   ['clusters', 'blue=drained', 'must list names of clusters'],
   ['clusters', 'blue, blue=drain', 'listed twice'],
+  ['clusters', 'Blue', 'the agent has no cluster Blue'],
+  ['clusters', 'blue, green = drain', 'must list names of clusters'],
+  ['services', 'shop/app/pool0: a/b\nshop/app/pool0: a/c', 'line 2'],
+  ['services', 'shop/app/pool0: a/b, a/c', 'or a list of those in […]'],
+  ['services', 'shop/app/pool0: Shop/Web', 'in lower case'],
   ['clusters', ' ', 'lists no cluster'],
 ])('refuses hubsync.io/%s: %j', (name, value, message) => {
   const problem = problemIn(read({ [name]: value }));

@@ -56,6 +56,7 @@ export function viewOf(manifests) {
       .filter((record) => !namespace || record.namespace === namespace);
   return {
     services: (namespace, tenant) => all(['Service'], namespace).filter((each) => each.tenant === tenant),
+    relyOnServices: () => {},
     nearMatches: (namespace, path) => all(['Service'], namespace).filter(({ app, pool }) => `${app}/${pool}` === path),
     endpoints: ({ namespace, name }) =>
       all(['EndpointSlice', 'Endpoints'], namespace).filter(({ service }) => service === name),

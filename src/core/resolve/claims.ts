@@ -20,7 +20,7 @@ export interface Claims {
   /** The namespaces in which Services may claim. */
   lookup: Lookup;
   explainNoService: (pool: string, slot: JsonObject) => string;
-  /** Reads again the Services of one of those namespaces, or of all, for `ClusterView.attempt` to judge. */
+  /** Makes the `ClusterView.attempt` under way depend on the Services of one of those namespaces, or of all. */
   consult: (namespace: string | undefined) => void;
 }
 
@@ -97,7 +97,7 @@ export function findClaims(template: Template, pools: Pools, view: ClusterView):
     lookup: settings.lookup,
     explainNoService: (pool, slot) => explainNoService(template, pool, slot, view),
     consult: (only) => {
-      for (const each of namespaces) if (each === '' || each === (only ?? each)) view.services(each, tenant);
+      for (const each of namespaces) if (each === '' || each === (only ?? each)) view.relyOnServices(each);
     },
   };
 }

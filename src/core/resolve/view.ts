@@ -26,13 +26,15 @@ export interface ClusterView {
   cluster: string;
   /** The view of another cluster. One that the agent does not have can never be read. */
   of(cluster: string): ClusterView;
-  /** The same, except that it has all the Services of a namespace, whatever their labels. */
+  /** This cluster's view in which `service` finds a Service whatever its labels. */
   byName(): ClusterView;
-  /** Runs `work`, and judges only what that reads. */
+  /** Runs `work`, and says how fresh the watches are that it read from. */
   attempt<T>(work: () => T): Reading & { value: T };
 
   /** Services labelled for a tenant, in one namespace or ('') in all. */
   services(namespace: string, tenant: string): Service[];
+  /** Counts as a read of `services`, for work that relies on an earlier one. */
+  relyOnServices(namespace: string): void;
   /** Services labelled for `application/pool`, whatever their tenant label says. */
   nearMatches(namespace: string, pool: string): Service[];
   /** A Service by name, if it has any of the labels. */

@@ -32,11 +32,11 @@ export interface Reads {
 
 /** The render for which a view reads. */
 export interface Inquirer extends Pick<ClusterView, 'now' | 'isBefore'> {
-  /** It needs this watch. */
+  /** The render needs this watch to be open. */
   opened: (index: TopicIndex) => void;
-  /** It has read that watch's records. */
+  /** The render has read this watch's records. */
   read: (index: TopicIndex) => void;
-  /** It has judged unready pods by nodes that may be behind them. */
+  /** The render has judged unready pods while the watch of nodes was reconnecting, and so may be wrong. */
   tooEarly: () => void;
 }
 
@@ -88,7 +88,7 @@ export class ClusterCache {
       if (topic === NEEDED) inquirer.opened(index);
       return index as unknown as TopicIndex<Records[K]>;
     };
-    const read = <K extends Cached>(kind: K, scope: string, topic: string): TopicIndex<Records[K]> => {
+    const read = <K extends Cached>(kind: K, scope: string, topic: Topic): TopicIndex<Records[K]> => {
       inquirer.read(subscribe(kind, scope, NEEDED) as unknown as TopicIndex);
       return subscribe(kind, scope, topic);
     };
@@ -107,6 +107,7 @@ export class ClusterCache {
     };
     return {
       services: (namespace, tenant) => list('services', namespace, `tenant ${tenant}`),
+      relyOnServices: (namespace) => void read('services', namespace, NEEDED),
       nearMatches: (namespace, pool) => list('services', namespace, `pool ${pool}`),
       service: (name) => list(services, name.namespace, idOf(name))[0],
       secret: (name) => list('secrets', idOf(name), 'secret')[0],

@@ -1,6 +1,6 @@
 // Certificates that are filled from Secrets.
 import { createPrivateKey } from 'node:crypto';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { INITIAL_STATE, reduce } from '../../../src/core/plan/tenant-state.ts';
 import { declaration } from '../../support/builders.ts';
 import { httpsHub, issueCertificates, issueEcdsa, keysIn, referring, tlsSecret } from '../../support/references.ts';

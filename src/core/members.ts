@@ -59,6 +59,10 @@ function nodeOf(item: Json, routeDomain: number): string {
   return routeDomain ? `${address}%${routeDomain}` : address;
 }
 
+export function withoutRouteDomain(node: string): string {
+  return node.replace(/%\d+$/, '');
+}
+
 function hasLongList({ serverAddresses }: JsonObject): boolean {
   return listOf(serverAddresses).length >= LONG_LIST;
 }
@@ -158,7 +162,7 @@ function addressesInDoubt(was: JsonObject[], is: JsonObject[]): Set<Json> | unde
   for (const entry of [...was, ...is]) {
     for (const item of paired.has(entry) ? listOf(entry.servers) : itemsOf(entry)) {
       // A template may write an address in another way than the long list does.
-      inDoubt.add(item).add(nodeOf(item, 0).split('%')[0] ?? '');
+      inDoubt.add(item).add(withoutRouteDomain(nodeOf(item, 0)));
     }
   }
   return inDoubt;

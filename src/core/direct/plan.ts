@@ -8,7 +8,7 @@ import { markerOf, type Marker, type Stored } from '../plan/marker.ts';
 import { tenantProblem, type PlanInput } from '../plan/plan.ts';
 import type { Step } from '../plan/sequence.ts';
 import type { Feeder } from '../resolve/feeder.ts';
-import { podAt, type Rendered } from '../resolve/render.ts';
+import { podsIn, type Rendered } from '../resolve/render.ts';
 import { poolsOf, type Template } from '../template/template.ts';
 import { writesFor, type Writes } from './writes.ts';
 
@@ -68,7 +68,7 @@ export function planWrites(
     wasRefused,
     callsPerPost: input.callsPerPost,
     isReserved: (place) => place in reserved,
-    hasPod: ({ pool, item }) => typeof item === 'string' && podAt(rendered, pool, item) !== undefined,
+    hasPod: ({ pool, item }) => typeof item === 'string' && podsIn(rendered, pool, item).get(item) !== undefined,
   });
   const deviates = Object.keys(live.findings?.deviations ?? {}).length > 0;
   return writes.length > 0 ? { writes, result: deviates ? undefined : result } : undefined;

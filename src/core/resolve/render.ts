@@ -136,19 +136,13 @@ export function render(template: Template, context: RenderContext): Rendered {
   };
 }
 
-/** The pod behind each address of a pool. */
-export function podsIn({ endpoints }: Rendered, pool: string): Map<unknown, string | undefined> {
+/** The pod behind each address of a pool, or with `only`, behind that one. */
+export function podsIn({ endpoints }: Rendered, pool: string, only?: string): Map<unknown, string | undefined> {
   const groups = endpoints.flatMap((each) => (each.pool === pool ? each.groups : []));
+  const listed = groups.flatMap((group) => group.endpoints.filter(({ address }) => address === (only ?? address)));
   // While an address is listed twice, the pod that is not on its way out has it.
-  const all = groups.flatMap((group) => group.endpoints).sort((a, b) => Number(b.terminating) - Number(a.terminating));
-  return new Map(all.map(({ address, pod }) => [address, pod]));
-}
-
-/** What `podsIn` has for one address, without a map of the whole pool. */
-export function podAt({ endpoints }: Rendered, pool: string, address: string): string | undefined {
-  const groups = endpoints.flatMap((each) => (each.pool === pool ? each.groups : []));
-  const listed = groups.flatMap((group) => group.endpoints.filter((each) => each.address === address));
-  return (listed.findLast(({ terminating }) => !terminating) ?? listed.at(-1))?.pod;
+  listed.sort((a, b) => Number(b.terminating) - Number(a.terminating));
+  return new Map(listed.map(({ address, pod }) => [address, pod]));
 }
 
 /** The cluster that a member of a pool comes from, where the template lists clusters and that is known. */

@@ -1,6 +1,6 @@
 // Fetches what only `hubsync status TENANT` shows. Anyone may ask, so the calls that this causes are strictly limited.
 import { clusterAt, podsIn } from '../../core/resolve/render.ts';
-import { memberName } from '../../core/members.ts';
+import { memberName, withoutRouteDomain } from '../../core/members.ts';
 import { within } from '../../util/time.ts';
 import { ApplianceFault, type DeviceReader, type LiveStatus } from '../ports.ts';
 import type { Reconciler } from './reconciler.ts';
@@ -79,7 +79,7 @@ export class Details {
           admin,
           monitor,
         };
-        const [address = ''] = node?.split('%') ?? [];
+        const address = withoutRouteDomain(node ?? '');
         const cluster = rendered && node ? clusterAt(rendered, pool, { address, port }) : undefined;
         return { live, row: Object.assign(row, { pod: pods?.get(address), cluster }) };
       });

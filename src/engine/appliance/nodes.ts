@@ -1,7 +1,7 @@
 // Which partition has each node of one appliance, and which tenants wait for one. An address is one node on the device.
 import { sharesAllNodes } from '../../core/common.ts';
 import type { JsonObject } from '../../core/json.ts';
-import { diffMembers, nodesOf, type Member } from '../../core/members.ts';
+import { diffMembers, nodesOf, withoutRouteDomain, type Member } from '../../core/members.ts';
 import type { NodeHolder, Plan } from '../../core/plan/plan.ts';
 import { Subscriptions } from '../../util/subscriptions.ts';
 import { backoffMs } from '../../util/time.ts';
@@ -117,7 +117,7 @@ export class Nodes {
   keptBy(tenant: string, yields: boolean): Set<string> {
     const nodes = [...(this.#ofTenant.get(tenant) ?? [])].flatMap(([node, shared]) => (shared ? [] : [node]));
     const contested = yields && nodes.some((node) => [...this.#waiters.get(node)].some((waiter) => waiter !== tenant));
-    return new Set(contested ? [] : nodes.map((node) => node.replace(/%\d+$/, '')));
+    return new Set(contested ? [] : nodes.map(withoutRouteDomain));
   }
 
   /** Records which nodes a tenant waits for, so that it hears when they are free and their holders hear of it. */

@@ -1,5 +1,5 @@
 // What the network writer may know of an appliance's members. Those of every tenant count, whoever owns it.
-import { nodesOf } from '../../core/members.ts';
+import { nodesOf, withoutRouteDomain } from '../../core/members.ts';
 import { lengthOf, networkOf } from '../../core/network/cidr.ts';
 import type { UseByOthers } from '../../core/network/standing.ts';
 import { markerOf, type Stored } from '../../core/plan/marker.ts';
@@ -49,8 +49,4 @@ export class Members {
 
 function addressesOf(stored: Stored | undefined): string[] {
   return [...nodesOf(stored?.body).keys()].map(withoutRouteDomain);
-}
-
-export function withoutRouteDomain(node: string): string {
-  return node.replace(/%\d+$/, '');
 }

@@ -1,5 +1,5 @@
 // Joins one appliance's tenants to its network: their renders say which pods need a way, and their plans wait for it.
-import type { Member } from '../../core/members.ts';
+import { withoutRouteDomain, type Member } from '../../core/members.ts';
 import { entryId } from '../../core/network/entries.ts';
 import { isHandMade } from '../../core/network/standing.ts';
 import type { WantedEntry } from '../../core/network/wanted.ts';
@@ -12,7 +12,6 @@ import type { Observe } from '../informers/listers.ts';
 import type { Desired } from './desired.ts';
 import { CONTESTED, obstacleOf } from './findings.ts';
 import type { Ledger } from './ledger.ts';
-import { withoutRouteDomain } from './members.ts';
 import { groupIn } from './remote-names.ts';
 
 /** For this long, a missing entry counts as on its way. That allows a few retries, or a watch to catch up with another. */

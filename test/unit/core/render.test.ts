@@ -1,6 +1,6 @@
 // Slots are filled from the right Service, port and endpoints, and an empty pool has its reason.
 import { describe, expect, it } from 'vitest';
-import { podAt, podsIn } from '../../../src/core/resolve/render.ts';
+import { podsIn } from '../../../src/core/resolve/render.ts';
 import { endpoints, endpointSlice, node, pod, podAddresses, range, service } from '../../support/builders.ts';
 import { bodyOf, createdIn, entry, renderBody, withMetadata } from '../../support/view.ts';
 
@@ -99,7 +99,11 @@ it('names the pod behind an address, which is the new one while an old one still
     slice([{ address: A, pod: 'new' }]),
     slice([leaving(A, 'old'), leaving(B, 'last')], { name: 'web-1' }),
   ]);
-  expect([A, B, C].map((address) => podAt(rendered, 'app/pool0', address))).toEqual(['new', 'last', undefined]);
+  expect([A, B, C].map((address) => podsIn(rendered, 'app/pool0', address).get(address))).toEqual([
+    'new',
+    'last',
+    undefined,
+  ]);
   expect(Object.fromEntries(podsIn(rendered, 'app/pool0'))).toEqual({ [A]: 'new', [B]: 'last' });
 });
 

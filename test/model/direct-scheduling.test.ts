@@ -81,3 +81,19 @@ it('a slow tenant whose members go by post does not keep the device from the dir
   await wait(MINUTE);
   expect(await site.shareOf(({ tenants }) => tenants.includes('team0'), 15 * MINUTE)).toBeLessThan(0.15);
 });
+
+it('dead members still leave when calls are too slow for the churn', async () => {
+  const site = await startDirect(10, { restMs: 120 });
+  const dead = teams(10).map((name) => site.members(name)[0]);
+  site.churn(teams(10), 200);
+  await wait(10_000);
+  expect(teams(10).filter((name, at) => site.members(name).includes(dead[at]))).toEqual([]);
+});
+
+it('catch-ups stay small on an appliance that has slowed down', async () => {
+  const site = await startDirect(20, { requestMs: 0, tenantMs: 0 });
+  Object.assign(site.appliance.options, COSTS);
+  for (const name of teams(20)) site.replacePod(name);
+  await wait(5 * MINUTE);
+  expect(Math.max(...site.posts().map(({ tenants }) => tenants.length))).toBeLessThanOrEqual(5);
+});

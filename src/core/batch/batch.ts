@@ -44,6 +44,7 @@ export interface Capacity {
   budgetMs: number;
   /** The estimate for a tenant that has not been measured. */
   usualMs: number;
+  maxTenants?: number;
 }
 
 /** One request, while it is being filled. */
@@ -61,7 +62,8 @@ export class Batch {
   }
 
   get isFull(): boolean {
-    const full = this.members.size >= MAX_TENANTS || this.#memberChanges > MAX_MEMBER_CHANGES;
+    const { maxTenants = MAX_TENANTS } = this.#capacity;
+    const full = this.members.size >= maxTenants || this.#memberChanges > MAX_MEMBER_CHANGES;
     return full || (this.members.size > 0 && !this.#hasTimeFor(this.#capacity.usualMs));
   }
 

@@ -8,8 +8,8 @@ const DUE_AFTER_MS = 60_000;
 const OVERDUE_AFTER_MS = 240_000;
 /** They take a fifth of the appliance's time at most. */
 const PAUSE_PER_USE = 4;
-/** How long the appliance may spend on the tenants of one catch-up. */
-export const CATCH_UP_BUDGET_MS = 2000;
+/** The size of one catch-up. The count holds even where the appliance has slowed since its tenants were measured. */
+export const CATCH_UP_SIZE = { budgetMs: 2000, maxTenants: 5 };
 
 export const isCatchUp = ({ action }: Queued): boolean => action.priority === 'catchUp';
 

@@ -2,7 +2,7 @@
 // at most as much time as healthy work, and quarantined tenants at most a tenth of all. Catch-ups go apart.
 import { PRIORITIES } from '../plan/plan.ts';
 import { Batch, type Capacity, type Queued } from './batch.ts';
-import { CATCH_UP_BUDGET_MS, CatchUpPace, isCatchUp, isOverdue } from './catch-up.ts';
+import { CATCH_UP_SIZE, CatchUpPace, isCatchUp, isOverdue } from './catch-up.ts';
 import { TARGET_REQUEST_MS } from './costs.ts';
 import { QuarantineBudget } from './quarantine.ts';
 import { Rounds } from './rounds.ts';
@@ -38,8 +38,7 @@ export class Scheduler {
     const isRoutine = (queued: Queued): boolean => isCatchUp(queued) && queued.isolation.kind === 'healthy';
     const [catchUps, work] = [queue.filter(isRoutine), queue.filter((queued) => !isRoutine(queued))];
     const due = catchUps.filter(({ notBefore }) => notBefore <= now);
-    const catchUp = (): Choice =>
-      this.#fill(this.#rounds.catchUp, due, { ...capacity, budgetMs: CATCH_UP_BUDGET_MS }, now);
+    const catchUp = (): Choice => this.#fill(this.#rounds.catchUp, due, { ...capacity, ...CATCH_UP_SIZE }, now);
     if (due.some((queued) => isOverdue(queued, now))) return catchUp();
     const choice = this.#nextWork(work, capacity, now);
     if ('batch' in choice) return choice;

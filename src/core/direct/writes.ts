@@ -1,4 +1,5 @@
 // Which member changes can be made by iControl REST, so that AS3 afterwards finds the device as it would have left it.
+import { compareText } from '../../util/text.ts';
 import { sharesAllNodes } from '../common.ts';
 import type { JsonObject } from '../json.ts';
 import { adminOf, isDiscovered, placeOf } from '../live/findings.ts';
@@ -98,7 +99,7 @@ function groupOf({ pool, entry }: Pick<Member, 'pool' | 'entry'>): string {
   return slotKey(pool, priorityGroupOf(entry));
 }
 
-function takesTraffic({ kind, member }: MemberWrite): boolean {
+export function takesTraffic({ kind, member }: MemberWrite): boolean {
   return kind !== 'remove' && member.enabled;
 }
 
@@ -138,17 +139,19 @@ function keptForSuccessors(change: MemberChange, writes: MemberWrite[], pools: P
   };
 }
 
-/** In each group a member comes before one goes, and then they alternate: dead ones do not wait for all the new. */
+/** Each member that comes is followed by one of its group that goes, so that dead ones do not wait for all the new. */
 function inOrder(writes: MemberWrite[]): MemberWrite[] {
   const counts = new Map<string, number>();
   const ranked = writes.map((write) => {
     const leaves = !takesTraffic(write);
-    const key = `${groupOf(write.member)} ${String(leaves)}`;
+    const group = groupOf(write.member);
+    const key = `${group} ${String(leaves)}`;
     const earlier = counts.get(key) ?? 0;
     counts.set(key, earlier + 1);
-    return { write, rank: 2 * earlier + Number(leaves) };
+    return { write, earlier, group, leaves };
   });
-  return ranked.sort((a, b) => a.rank - b.rank).map(({ write }) => write);
+  ranked.sort((a, b) => a.earlier - b.earlier || compareText(a.group, b.group) || Number(a.leaves) - Number(b.leaves));
+  return ranked.map(({ write }) => write);
 }
 
 /** The members that these writes take away, and those that they put in or change. */

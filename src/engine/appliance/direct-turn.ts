@@ -1,5 +1,5 @@
 // One tenant's turn in the direct lane: its reading or its writes, and what follows from them.
-import { effectOf, type MemberWrite, type Writes } from '../../core/direct/writes.ts';
+import { effectOf, takesTraffic, type MemberWrite, type Writes } from '../../core/direct/writes.ts';
 import type { Stored } from '../../core/plan/marker.ts';
 import { replaceMembers } from '../../core/replace-members.ts';
 import { wantsSave } from '../../core/template/template.ts';
@@ -67,10 +67,13 @@ export class DirectTurns {
     const calls = new MemberCalls({ balancer, tenant, before: stored.body, options: { mayWrite }, insist });
     let latencyMs: number | undefined;
     const makeAll = async (): Promise<undefined> => {
-      for (const write of work.writes) {
+      for (const [at, write] of work.writes.entries()) {
+        const next = work.writes[at + 1];
         await calls.make(write);
-        if (write === work.writes.at(-1)) latencyMs = performance.now() - writesSince;
+        if (!next) latencyMs = performance.now() - writesSince;
         await calls.tidyUp(write);
+        // Were a turn to end here, a tenant under heavy churn would only ever gain members.
+        if (next && takesTraffic(write) && !takesTraffic(next)) continue;
         const contended = reconciler.isDirty(tenant) || reconciler.hasDirectWork();
         if (signal.aborted || performance.now() - startedAt >= TURN_MS[contended ? 'contended' : 'alone']) break;
       }

@@ -130,7 +130,7 @@ function format({
   if (lines.length === 0 && action === 'change') {
     lines.push('  only the marker, or a secret that cannot be compared, changes');
   }
-  lines.push(...deviations.map((each) => `! on the device, ${each}`));
+  for (const each of deviations) lines.push(`! on the device, ${each}`);
   if (device === 'differs' && differences.length + deviations.length === 0) {
     lines.push('! the device differs from its stored copy: it was edited by hand, and a post undoes that');
   }

@@ -37,8 +37,8 @@ export function recoverMembers(
       .filter(followsPods)
       .map(([place, member]) => writtenEntry(tenant, declared, member, had.get(place)))
       .filter((entry) => entry !== undefined);
-    keep.push(...membersOf(pool, entries, stored.body).values());
-    drop.push(...[...had].filter(followsPods).flatMap(([place, member]) => (has.has(place) ? [] : member)));
+    for (const member of membersOf(pool, entries, stored.body).values()) keep.push(member);
+    for (const [place, member] of [...had].filter(followsPods)) if (!has.has(place)) drop.push(member);
   }
   return replaceMembers(stored.body, drop, keep);
 }

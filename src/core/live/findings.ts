@@ -97,7 +97,7 @@ function compareMembers(
     const list = isByHand(deviation, place in (marker?.byHand ?? {})) ? handChanges : drift;
     if (members) list.push(`member ${memberName(member)} of pool ${pool} is ${deviation.live}`);
   }
-  drift.push(...strangersIn(pool, marker?.slots[pool] ?? [], [...unmatched.values()]));
+  for (const stranger of strangersIn(pool, marker?.slots[pool] ?? [], [...unmatched.values()])) drift.push(stranger);
 }
 
 function deviationOf(member: Member, found: LiveMember | undefined): Deviation | undefined {

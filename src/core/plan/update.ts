@@ -26,12 +26,12 @@ import { nextStep, type Applied, type Step } from './sequence.ts';
  * | Such a watch is failing, and the appliance has the tenant               | `waiting`  | no         |
  * | A pool is to keep its members, and only a reading can say which it has  | `waiting`  | no         |
  * | A new template would empty a pool while its new members are withheld    | `held`     | no         |
- * | A new template would leave a pool empty until a way is written | `pending` | no |
+ * | A new template would leave a pool empty until a way is written          | `pending`  | no         |
  * | The appliance has refused this template, and its back-off has not ended | `rejected` | no         |
  * | The appliance has refused this template                                 | `rejected` | yes        |
  * | The device lacks something, the marker is out of date, or drift is due  | `pending`  | yes        |
  * | Direct updates can give the device all that it lacks                    | `pending`  | a catch-up |
- * | The device has all but members that are withheld     | `degraded` | a catch-up |
+ * | The device has all but members that are withheld                        | `degraded` | a catch-up |
  * | Anything else                                                           | `synced`   | a catch-up |
  *
  * The first two rows do not apply where other sources can be read, and the members of those that cannot are kept.

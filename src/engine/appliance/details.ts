@@ -83,7 +83,7 @@ export class Details {
         const cluster = rendered && node ? clusterAt(rendered, pool, { address, port }) : undefined;
         return { live, row: Object.assign(row, { pod: pods?.get(address), cluster }) };
       });
-      status.members.push(...rows.map(({ row }) => row));
+      for (const { row } of rows) status.members.push(row);
       return { pool, rows, troubled: members.some(({ monitor }) => monitor === 'down') };
     });
     status.virtuals = await this.#device.virtualDetails(tenant);

@@ -131,7 +131,7 @@ imagePullSecrets: []
 resources:
   requests:
     cpu: 50m
-    memory: 128Mi
+    memory: 160Mi
   limits:
     memory: 512Mi
 

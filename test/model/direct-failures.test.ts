@@ -65,6 +65,22 @@ describe('after a crash', () => {
     scene.put(service('shop', 'web', { tenant: 'shop' }));
   });
 
+  it.each([
+    ['direct', {}],
+    ['as3', AS3],
+  ])('an edit of members leaves no pod out while the device cannot be read, in mode %s', async (_, settings) => {
+    const scene = await startDirect();
+    scene.put(shop(FIRST, SECOND, NEW));
+    await wait(1000);
+    const history = [];
+    scene.appliance.onApply(() => history.push(scene.members().join()));
+    scene.appliance.inject({ name: 'ltm-403', on: 'ltm-read' }, { times: Infinity });
+    scene.put(own('shop', { slot: { remark: 'edited' } }));
+    scene.restart(settings);
+    await wait(20_000);
+    expect(new Set(history)).toEqual(new Set([[FIRST, SECOND, NEW].join()]));
+  });
+
   it('the marker names the Service of every member, since only a post hands a pool to another', async () => {
     const scene = await startDirect();
     scene.put(

@@ -144,7 +144,8 @@ function appliedOf(input: PlanInput, { body: wanted }: Rendered): Applied {
   const body = posts ? withAdminStates(stored.body, deviations) : stored?.body;
   const mayHave = (member: Member): boolean => {
     const place = placeOf(member.pool, member);
-    return place in sentStates || deviations.get(place)?.live === 'missing';
+    // Until it is read, the device may have any member by a direct update.
+    return stored?.unreadSince !== undefined || place in sentStates || deviations.get(place)?.live === 'missing';
   };
   return { body, mayHave, unconfirmed: isUnconfirmed(input), outcomeUnknown: mayDiffer(input), deferred };
 }

@@ -14,6 +14,8 @@ const SETTLE_MS = 15 * MINUTE;
 const RENAME_MS = 11 * MINUTE;
 /** A sweep, a repair, and the minute for which that is reported. */
 const REPAIR_MS = 2.5 * MINUTE;
+/** An address that only the appliance knows to be taken is tried again at least every five minutes. */
+const CONFLICT_MS = 6 * MINUTE;
 const CATCH_UP_MS = 2 * MINUTE;
 const LAST_POD = '10.1.0.99';
 
@@ -73,8 +75,11 @@ async function expectTemplatesDeployed(run) {
     const isInherited = (tenant) => devices.some((device) => device.isInherited(tenant, world.backends.cluster));
     if (!held.every(isInherited))
       expect(world.vanishings, 'tenants that vanished before a hold').toBeGreaterThan(LIMITS.maxDeletions);
+    const hasIdleNodes = held.some((tenant) =>
+      devices.some(({ appliance }) => idleNodes(appliance, tenant).length > 0),
+    );
     world.declareEmpty(held);
-    await run.advance(MINUTE);
+    await run.advance(hasIdleNodes ? CONFLICT_MS : MINUTE);
   }
   const shared = world.sharedPool ? [`/Common/Shared/${world.sharedPool}`] : [];
   // A post that is under way would undo the enabling.

@@ -137,8 +137,10 @@ export class Hands {
     for (const [key, hand] of [...this.#states].filter(([, each]) => each.tenant === tenant)) {
       const state = this.#onDevice(hand);
       // A member that someone has deleted may come back later, with the state that the marker has for it.
-      const mayReturn =
-        this.#device.isDirectlyWritten(tenant) || this.#device.recordsHandState(tenant, hand.pool, hand.address);
+      // A post that deletes its pool, or the whole tenant, ends the state.
+      const isRecorded =
+        hand.path in this.#device.appliance.pools() && this.#device.recordsHandState(tenant, hand.pool, hand.address);
+      const mayReturn = this.#device.isDirectlyWritten(tenant) || isRecorded;
       if (!state && mayReturn) continue;
       const holds = RESTRICTION.indexOf(state) >= RESTRICTION.indexOf(hand.state);
       // A post that could not know of the enabling brings the state back. Any other loses the pool a live member.

@@ -1,5 +1,6 @@
 // Accidents to Services, endpoints and nodes that must cost a pool none of its live members.
 import { describe, expect, it } from 'vitest';
+import { sleep } from '../../src/util/time.ts';
 import { condition, declaration, endpointSlice, node, pod, service, tenant } from '../support/builders.ts';
 import { createdIn } from '../support/view.ts';
 import { hub, MINUTE, own, PODS, start, wait } from './scene.ts';
@@ -199,6 +200,45 @@ describe('the Service that feeds a pool', () => {
     scene.put(endpointSlice('shop', 'web', PODS.shop));
     await wait(MINUTE);
     expect(scene.members()).toEqual(OTHERS);
+  });
+
+  describe('while the watch of endpoints takes 20 s to reconnect', () => {
+    const loseLabels = (scene) => scene.put(service('shop', 'web'));
+    const mislabel = (scene) => scene.put(web({ app: 'ap' }));
+    async function interrupted() {
+      const scene = await start();
+      scene.put(older, rivalPods);
+      await wait(1000);
+      const stream = scene.api.stream.bind(scene.api);
+      scene.api.stream = async (request) => {
+        if (request.verb === 'list' && request.path.includes('endpointslices')) await sleep(20_000);
+        return stream(request);
+      };
+      scene.api.cutWatches();
+      return scene;
+    }
+
+    it.each([
+      ['a mistyped label', mislabel],
+      ['the loss of its labels', loseLabels],
+    ])('keeps it after %s from a rival whose last pod has gone meanwhile', async (_, slip) => {
+      const scene = await interrupted();
+      scene.put(endpointSlice('shop', 'older', []));
+      slip(scene);
+      await wait(15_000);
+      scene.put(web());
+      await wait(MINUTE);
+      expect([scene.members(), scene.posted()]).toEqual([[A, B], []]);
+    });
+
+    it('loses it as soon as that watch shows that the rival still has pods', async () => {
+      const scene = await interrupted();
+      mislabel(scene);
+      await wait(19_000);
+      expect(scene.members()).toEqual([A, B]);
+      await wait(5000);
+      expect(scene.members()).toEqual(OTHERS);
+    });
   });
 });
 

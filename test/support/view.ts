@@ -73,6 +73,7 @@ export function viewOf(manifests) {
     mayRead: () => true,
     watch() {},
     cluster: 'local',
+    strictly: (work) => work(),
     attempt: (work) => ({ value: work(), freshness: 'fresh', failing: false }),
   };
 }

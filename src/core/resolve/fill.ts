@@ -8,7 +8,7 @@ import { idOf, LABELS, type Service } from '../records.ts';
 import { protocolsUsing, type Template } from '../template/template.ts';
 import { clashNotes, priorityGroupOf } from './claims.ts';
 import { replacementNote } from './evidence.ts';
-import { chooseFeeder, slotKey, type Choice, type Feeder, type Feeders } from './feeder.ts';
+import { chooseFeeder, slotKey, type Choice, type Contest, type Feeder, type Feeders } from './feeder.ts';
 import { findTargets, hasReadyPods } from './find-targets.ts';
 import type { Share } from './origins.ts';
 import type { PresentSet } from './present.ts';
@@ -71,7 +71,7 @@ export class SlotFiller {
   fill(): Filling {
     const { view, claims, incumbent, named } = this.#source;
     const claimants = claims.claimantsOf(this.#pool, this.#slot);
-    const choice = chooseFeeder({
+    const contest: Contest = {
       claimants,
       incumbent: incumbent ?? this.#inferFeeder(claimants),
       lookup: claims.lookup,
@@ -82,7 +82,15 @@ export class SlotFiller {
       hasReadyPods: (service) => hasReadyPods(this.#query(service), view),
       gaveMembers: (service) => this.#gaveMembers(this.#from(service)),
       hasMoved: (service) => this.#hasMoved(service),
-    });
+    };
+    const choice = chooseFeeder(contest);
+    // A slot does not return to the Service that has lost it, so all that speaks for a hand-over must be current.
+    if (contest.incumbent && choice.feeder?.service !== contest.incumbent.service) {
+      view.strictly(() => {
+        claims.consult(undefined);
+        chooseFeeder(contest);
+      });
+    }
     const filling = choice.service ? this.#follow(choice.service) : this.#withoutService(choice);
     const notes = [...(filling.notes ?? []), ...holdNotes(choice, named), ...clashNotes(choice.service, claimants)];
     return { ...filling, feeder: choice.feeder, notes };

@@ -30,6 +30,11 @@ export interface ClusterView {
   byName(): ClusterView;
   /** Runs `work`, and says how fresh the watches are that it read from. */
   attempt<T>(work: () => T): Reading & { value: T };
+  /**
+   * Makes the reads in `work` count as stale from the moment that their watch is interrupted, and not only once it has
+   * failed. It is for evidence that misleads if other watches are ahead of it.
+   */
+  strictly: (work: () => void) => void;
 
   /** Services labelled for a tenant, in one namespace or ('') in all. */
   services(namespace: string, tenant: string): Service[];

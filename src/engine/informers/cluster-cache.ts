@@ -17,13 +17,16 @@ import type { WatchSpec } from '../ports.ts';
 import { AddressIndex } from './addresses.ts';
 import { ControlPlaneState } from './control-plane.ts';
 import type { Informers } from './informer.ts';
-import { HELD, NEEDED, TopicIndex, WANTED, type IndexRules, type Subscriber, type Topic } from './topic-index.ts';
-
-/**
- * A watch that has reconnected notifies nobody, since that would render every tenant. The few tenants that wait for the
- * watch of nodes are instead planned again this often.
- */
-const RECONNECT_POLL_MS = 250;
+import {
+  HELD,
+  NEEDED,
+  RECONNECTED,
+  TopicIndex,
+  WANTED,
+  type IndexRules,
+  type Subscriber,
+  type Topic,
+} from './topic-index.ts';
 
 type Cached = 'services' | 'namedservices' | 'endpoints' | 'pods' | 'nodes' | 'secrets';
 
@@ -34,7 +37,9 @@ export interface Reads {
 }
 
 /** The render for which a view reads. */
-export interface Inquirer extends Pick<ClusterView, 'now' | 'isBefore'> {
+export interface Inquirer extends Pick<ClusterView, 'now' | 'isBefore' | 'strictly'> {
+  /** Whether the render is inside `strictly`. */
+  isStrict: () => boolean;
   /** The render needs this watch to be open. */
   opened: (index: TopicIndex) => void;
   /** The render has read this watch's records while they may have been out of date. */
@@ -83,7 +88,7 @@ export class ClusterCache {
    * A view that records in `reads` whatever is read through it. With `byName`, it sees Services whatever their labels.
    */
   view(reads: Reads, inquirer: Inquirer, byName: boolean): CacheView {
-    const { now, isBefore } = inquirer;
+    const { now, isBefore, strictly } = inquirer;
     const services = byName ? 'namedservices' : 'services';
     const subscribe = <K extends Cached>(kind: K, scope: string, topic: Topic): TopicIndex<Records[K]> => {
       const index = this.#index(kind, scope);
@@ -93,7 +98,9 @@ export class ClusterCache {
     };
     const read = <K extends Cached>(kind: K, scope: string, topic: Topic): TopicIndex<Records[K]> => {
       const index = subscribe(kind, scope, NEEDED);
-      if (index.informer.state !== 'synced') inquirer.readBehind(index as unknown as TopicIndex);
+      const awaited = index.informer.reconnecting && inquirer.isStrict();
+      if (awaited) subscribe(kind, scope, RECONNECTED);
+      if (awaited || index.informer.state !== 'synced') inquirer.readBehind(index as unknown as TopicIndex);
       return subscribe(kind, scope, topic);
     };
     const list = <K extends Cached>(kind: K, scope: string, topic: string): Records[K][] => [
@@ -103,12 +110,9 @@ export class ClusterCache {
       subscribe(kind, scope, WANTED).informer.failure?.reason !== 'Forbidden';
     const controlPlane = (): ControlPlane => {
       if (!mayRead('nodes', '')) return 'connected';
-      const index = read('nodes', '', 'control plane');
       // After a cut-off, endpoints may reconnect before nodes do. Their pods would then look unready on healthy nodes,
-      // and be removed. So this one read counts as behind from the moment that the watch of nodes is interrupted.
-      if (index.informer.state === 'synced' && index.informer.reconnecting && isBefore(now + RECONNECT_POLL_MS)) {
-        inquirer.readBehind(index as unknown as TopicIndex);
-      }
+      // and be removed.
+      strictly(() => read('nodes', '', 'control plane'));
       return this.#controlPlane.get(isBefore);
     };
     return {
@@ -136,6 +140,7 @@ export class ClusterCache {
       mayRead,
       now,
       isBefore,
+      strictly,
     };
   }
 

@@ -10,6 +10,8 @@ export interface InformerListener<T> {
   changed(previous: T | undefined, next: T | undefined): boolean;
   /** `wasSynced`: the watch had been up to date at some time before. */
   stateChanged(wasSynced: boolean): void;
+  /** The watch has caught up after an interruption. */
+  reconnected?: () => void;
   /** False for a watch that the agent can do without. It is then no failure if RBAC forbids it. */
   isNeeded?: () => boolean;
 }
@@ -43,7 +45,7 @@ export class Informer<T extends Named> implements Store<T> {
   }
 
   replace(records: T[]): void {
-    this.reconnecting = false;
+    this.#caughtUp();
     const gone = new Set(this.records.keys());
     for (const record of records) gone.delete(this.#keyOf(record));
     for (const key of gone) this.#set(key, undefined);
@@ -74,10 +76,16 @@ export class Informer<T extends Named> implements Store<T> {
   }
 
   recovered(): void {
-    this.reconnecting = false;
+    this.#caughtUp();
     if (!this.failure) return;
     this.failure = undefined;
     this.#listener.stateChanged(this.everSynced);
+  }
+
+  #caughtUp(): void {
+    if (!this.reconnecting) return;
+    this.reconnecting = false;
+    this.#listener.reconnected?.();
   }
 
   #keyOf(object: Named): string {

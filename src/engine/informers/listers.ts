@@ -71,7 +71,14 @@ export class Listers {
     const opened = new Set<TopicIndex>();
     const attempts = new Attempts();
     const now = performance.now();
+    let strictDepth = 0;
     const inquirer: Inquirer = {
+      isStrict: () => strictDepth > 0,
+      strictly: (work) => {
+        strictDepth++;
+        work();
+        strictDepth--;
+      },
       now,
       isBefore: (time) => {
         if (now < time) plan.requeueAt = Math.min(plan.requeueAt, time);

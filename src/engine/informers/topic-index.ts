@@ -17,7 +17,9 @@ export const NEEDED = Symbol('needed');
 export const WANTED = Symbol('wanted');
 /** Subscribers that only keep the watch open, and hear nothing. */
 export const HELD = Symbol('held');
-export type Topic = string | typeof NEEDED | typeof WANTED | typeof HELD;
+/** Subscribers that wait for an interrupted watch to catch up. The others do not hear of so short a gap. */
+export const RECONNECTED = Symbol('reconnected');
+export type Topic = string | typeof NEEDED | typeof WANTED | typeof HELD | typeof RECONNECTED;
 
 export interface IndexRules<T> {
   topicsOf: (record: T) => string[];
@@ -48,6 +50,7 @@ export class TopicIndex<T extends Named = Named> {
         if (this.informer.state === 'synced') this.#syncedAt = performance.now();
         this.notify([NEEDED, WANTED]);
       },
+      reconnected: () => void this.notify([RECONNECTED]),
       isNeeded: () => this.subscribers.get(NEEDED).size > 0,
     });
     this.informer = informer as Informer<Records[Kind] & T>;

@@ -189,6 +189,22 @@ it.each([
       { type: 'edit', name: 'a', thenMs: 4000 },
     ],
   ],
+  [
+    'a mislabelled Service keeps its pool from a rival whose last pod has gone while the watches reconnect',
+    {
+      costs: { requestMs: 500, tenantMs: 500, saveMs: 1000, latencyMs: 200 },
+      updates: 'direct',
+      appliances: 2,
+      seed: 1981986081,
+    },
+    [
+      { type: 'byHand', on: 1, tenant: 't0', pool: 'web', kind: 'deletePool', pick: 0, thenMs: 70_000 },
+      { type: 'byHand', on: 0, tenant: 't0', pool: 'api', kind: 'disableMember', pick: 1, thenMs: 74_000 },
+      { type: 'rival', tenant: 't0', pool: 'web', hasPods: true, thenMs: 1100 },
+      { type: 'apiFault', status: 410, only: 't0', forMs: 5000, thenMs: 50 },
+      { type: 'relabel', tenant: 't0', pool: 'web', typo: 'app', thenMs: 70_000 },
+    ],
+  ],
 ])('%s', (_, setup, steps) =>
   withRun({ ...SETUP, ...setup }, async (run) => {
     for (const step of steps) await run.take(step);

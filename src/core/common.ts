@@ -40,8 +40,3 @@ export function sharedObjectsChanged(from: JsonObject | undefined, to: JsonObjec
     .filter((name) => !isDeepStrictEqual(essence(before[name]), essence(after[name])))
     .map((name) => SHARED + name);
 }
-
-export function sharedObjectsRemoved(from: JsonObject | undefined, to: JsonObject | undefined): string[] {
-  const [before = {}, after] = [child(from, 'Shared'), child(to, 'Shared')];
-  return Object.keys(before).flatMap((name) => (child(before, name) && !child(after, name) ? [SHARED + name] : []));
-}

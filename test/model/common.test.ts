@@ -1,57 +1,116 @@
 // Objects in Common that other tenants use.
 import { describe, expect, it } from 'vitest';
-import { declaration, tenant } from '../support/builders.ts';
-import { hub, MINUTE, own, promptChanges, shared, start, wait } from './scene.ts';
+import { declaration, endpointSlice, service, tenant } from '../support/builders.ts';
+import { hub, MINUTE, promptChanges, shared, start, wait } from './scene.ts';
 
-describe('a shared object that is renamed', () => {
+describe('a shared pool that is renamed', () => {
+  const SHARED_PODS = ['10.1.7.1'];
   const user = (name, pool, more = {}) => {
     const body = tenant(name);
-    Object.assign(body[name].app.pool0_vs, { pool: { use: `/Common/Shared/${pool}` }, ...more });
-    return hub(name, declaration(body));
+    const sorry = { ...body[name].app.pool0_vs, virtualPort: 9000, pool: { use: `/Common/Shared/${pool}` }, ...more };
+    return hub(name, declaration({ [name]: { ...body[name], app: { ...body[name].app, sorry } } }));
   };
-  const using = (pool) => [hub('common', declaration(shared({ [pool]: { class: 'Pool' } }))), user('shop', pool)];
+  const pool = { class: 'Pool', members: [{ servicePort: 80, serverAddresses: [] }] };
+  const common = (name, more = {}) =>
+    hub('common', declaration(shared({ [name]: pool, ...more })), {
+      annotations: { 'hubsync.io/services': `Common/Shared/${name}: sorry/page` },
+    });
+  const used = (scene, name) => scene.appliance.stored(name).app.sorry.pool.use.split('/').at(-1);
+  const inCommon = (scene) => Object.keys(scene.appliance.stored('Common').Shared).slice(2).sort();
+  const sharedMembers = (scene, name) =>
+    scene.appliance.members(`/Common/Shared/${name}`).map(({ address }) => address);
+  const LACKING = { profileTCP: { bigip: '/Common/gone' } };
 
-  async function rename(together = () => undefined, ...others) {
-    const scene = await start({
-      objects: [...using('before'), own('blog')],
+  const started = () =>
+    start({
+      objects: [
+        ...[common('before'), user('shop', 'before'), user('blog', 'before')],
+        ...[service('sorry', 'page'), endpointSlice('sorry', 'page', SHARED_PODS)],
+      ],
       prepare: (appliance) => appliance.missingObjects.add('/Common/gone'),
     });
-    scene.intercept(({ body = '' }) => {
-      if (!body.includes('"after":')) return undefined;
-      if (body.includes('"shop":')) return together();
-      // A device cannot remove a pool that a virtual server still uses.
-      return scene.appliance.inject({ name: 'tenant-failed', tenant: 'Common' });
+
+  it('goes through with its users, who never point to an empty pool', async () => {
+    const scene = await started();
+    const seen = new Set();
+    scene.appliance.onApply((name) => name !== 'Common' && seen.add(sharedMembers(scene, used(scene, name)).join()));
+    scene.put(common('after'), user('shop', 'after'), user('blog', 'after'));
+    await wait(40_000);
+    expect([used(scene, 'shop'), used(scene, 'blog'), inCommon(scene)]).toEqual(['after', 'after', ['after']]);
+    expect([[...seen], scene.reasons()]).toEqual([SHARED_PODS, []]);
+  });
+
+  describe.each([
+    ['is not edited', () => {}],
+    ['is invalid', (scene) => scene.put(user('blog', 'after', LACKING))],
+    [
+      'fails on the device',
+      (scene) => {
+        scene.appliance.inject({ name: 'tenant-failed', tenant: 'blog' }, { times: Infinity });
+        scene.put(user('blog', 'after'));
+      },
+    ],
+  ])('while one user %s', (_, straggle) => {
+    async function halfway() {
+      const scene = await started();
+      straggle(scene);
+      scene.put(common('after'), user('shop', 'after'));
+      await wait(20 * MINUTE);
+      return scene;
+    }
+
+    it.each([
+      ['', () => {}],
+      [', after a restart too', (scene) => scene.restart()],
+    ])('lets the other move, and all pools follow their pods%s', async (_, interrupt) => {
+      const scene = await halfway();
+      interrupt(scene);
+      await wait(20 * MINUTE);
+      scene.put(endpointSlice('shop', 'web', ['10.1.0.9']), endpointSlice('sorry', 'page', ['10.1.7.2']));
+      await wait(15_000);
+      expect([used(scene, 'shop'), used(scene, 'blog'), scene.members()]).toEqual(['after', 'before', ['10.1.0.9']]);
+      expect(['before', 'after'].map((name) => sharedMembers(scene, name))).toEqual([['10.1.7.2'], ['10.1.7.2']]);
+      expect([scene.tenant('shop').state, scene.tenant('Common').state]).toEqual(['synced', 'rejected']);
     });
-    scene.put(...using('after'), ...others);
-    await wait(5 * MINUTE);
-    return scene;
-  }
 
-  it.each([
-    ['', [], []],
-    [', but not with an invalid one', [user('blog', 'after', { profileTCP: { bigip: '/Common/gone' } })], ['Rejected']],
-  ])('goes together with the tenants that use it%s', async (_, others, reasons) => {
-    const scene = await rename(undefined, ...others);
-    expect(scene.appliance.stored('shop').app.pool0_vs.pool.use).toBe('/Common/Shared/after');
-    expect(Object.keys(scene.appliance.stored('Common').Shared)).toEqual(['class', 'template', 'after']);
-    expect(scene.reasons()).toEqual(reasons);
+    it('loses its old name once that user is gone', async () => {
+      const scene = await halfway();
+      scene.appliance.clearFaults();
+      scene.put(hub('blog', declaration(tenant('blog'))));
+      await wait(MINUTE);
+      expect([inCommon(scene), scene.reasons()]).toEqual([['after'], []]);
+    });
+
+    it('gets its old name back when the edits are undone', async () => {
+      const scene = await halfway();
+      scene.appliance.clearFaults();
+      scene.put(common('before'), user('shop', 'before'), user('blog', 'before'));
+      await wait(MINUTE);
+      expect([inCommon(scene), used(scene, 'shop'), scene.reasons()]).toEqual([['before'], 'before', []]);
+    });
   });
 
-  it('goes through once an object that its user also lacked is created', async () => {
-    const scene = await rename(undefined, user('shop', 'after', { profileTCP: { bigip: '/Common/gone' } }));
-    await wait(60 * MINUTE);
-    expect(scene.reasons()).toEqual(['Rejected', 'Rejected']);
-    scene.appliance.missingObjects.clear();
-    await wait(11 * MINUTE);
-    expect([scene.appliance.stored('shop').app.pool0_vs.pool.use, scene.reasons()]).toEqual([
-      '/Common/Shared/after',
-      [],
-    ]);
+  it('is not begun if AS3 finds the edit invalid', async () => {
+    const scene = await started();
+    const dangling = { ...tenant('x').x.app.pool0_vs, pool: { use: '/Common/Shared/before' } };
+    scene.put(common('after', { dangling }));
+    await wait(10 * MINUTE);
+    expect([inCommon(scene), scene.tenant('Common').state]).toEqual([['before'], 'rejected']);
   });
 
-  it('holds up no other tenant if that request keeps failing', async () => {
-    const scene = await rename(() => ({ status: 500, body: '{"code":500,"message":"crashed"}' }));
-    expect(await promptChanges(scene)).toBeGreaterThanOrEqual(19);
+  it('backs off, and holds up no other tenant, if the device refuses both names together as well', async () => {
+    const scene = await started();
+    let tries = 0;
+    scene.intercept(({ body = '' }) => {
+      if (!body.includes('"after":')) return;
+      tries++;
+      scene.appliance.inject({ name: 'tenant-failed', tenant: 'Common' });
+    });
+    scene.put(common('after'));
+    expect(await promptChanges(scene)).toBeGreaterThanOrEqual(18);
+    expect(inCommon(scene)).toEqual(['before']);
+    // The edit and the transitional template back off alike: about eight tries each in twenty minutes.
+    expect(tries).toBeLessThan(20);
   });
 });
 

@@ -105,20 +105,24 @@ describe.skipIf(as3Missing || programsMissing)('the agent on real AS3', () => {
     await expectUntroubled(agent);
   });
 
-  it('renames a pool of Common together with its user', async () => {
-    const using = (name) => {
-      const front = virtual('192.0.2.1', { pool: { use: `/Common/Shared/${name}` } });
-      return Promise.all([
-        declare('common', { Common: common({ [name]: { class: 'Pool' } }) }),
-        declare('help', { help: { class: 'Tenant', app: { class: 'Application', front } } }),
-      ]);
+  it('renames a pool of Common, and keeps the old one until its last user has moved', async () => {
+    const share = (name) => declare('common', { Common: common({ [name]: { class: 'Pool' } }) });
+    const use = (user, address, name) => {
+      const front = virtual(address, { pool: { use: `/Common/Shared/${name}` } });
+      return declare(user, { [user]: { class: 'Tenant', app: { class: 'Application', front } } });
     };
-    await using('before');
+    const poolOf = (user) => object('ltm virtual', `/${user}/app/front`)?.pool;
+    await Promise.all([share('before'), use('help', '192.0.2.1', 'before'), use('late', '192.0.2.2', 'before')]);
     const agent = await start();
-    await agent.until(() => object('ltm virtual', '/help/app/front')?.pool === '/Common/Shared/before');
-    await using('after');
+    await agent.until(() => [poolOf('help'), poolOf('late')].every((pool) => pool === '/Common/Shared/before'));
+    await Promise.all([share('after'), use('help', '192.0.2.1', 'after')]);
+    await agent.until(() => poolOf('help') === '/Common/Shared/after', { timeoutMs: 60_000 });
+    await use('help', '192.0.2.3', 'after');
+    await agent.until(() => object('ltm virtual', '/help/app/front').destination.includes('192.0.2.3'));
+    expect(poolOf('late')).toBe('/Common/Shared/before');
+    await use('late', '192.0.2.2', 'after');
     await agent.until(() => !object('ltm pool', '/Common/Shared/before'), { timeoutMs: 60_000 });
-    expect(object('ltm virtual', '/help/app/front').pool).toBe('/Common/Shared/after');
+    expect([poolOf('help'), poolOf('late')]).toEqual(['/Common/Shared/after', '/Common/Shared/after']);
     await expectUntroubled(agent);
   });
 });

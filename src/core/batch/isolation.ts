@@ -2,7 +2,7 @@
 import { subjectOf, type Action } from '../plan/plan.ts';
 import { rejectionOf, type TenantState } from '../plan/tenant-state.ts';
 import type { Isolation } from './batch.ts';
-import { editsCommon } from './common-batch.ts';
+import { editsCommon } from './common-order.ts';
 
 /** What is known about an action, apart from its tenant's state. */
 export interface Signs {

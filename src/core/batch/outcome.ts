@@ -1,5 +1,4 @@
 // Reads the end of a post as events for its tenants: what is applied, what is refused, and who is to blame.
-import { isCommon } from '../common.ts';
 import { versionOf, type Stored } from '../plan/marker.ts';
 import { existingObjectsIn, needsOf, REPLY_TOPIC } from '../plan/needs.ts';
 import { subjectOf, type Action } from '../plan/plan.ts';
@@ -7,7 +6,6 @@ import type { TenantEvent } from '../plan/tenant-events.ts';
 import { rejectionOf, type Rejection, type TenantState } from '../plan/tenant-state.ts';
 import type { Queued } from './batch.ts';
 import { bisect, type Clues } from './bisect.ts';
-import { editsCommon } from './common-batch.ts';
 import { TARGET_REQUEST_MS } from './costs.ts';
 
 export type TenantResult =
@@ -69,12 +67,7 @@ export function judgeResults(post: Post, results: Map<string, TenantResult>): Ve
       const message = `its applications are removed, but the partition holds objects made by hand; the appliance says: ${result.message}; delete those there`;
       return [reject(post, action, message, { cause: 'leftovers' })];
     }
-    if (result.kind === 'failed') {
-      // After a failure on the device, Common's batch starts afresh: a tenant that was left out may be needed in it
-      // now.
-      const excludedFromCommonBatch = editsCommon(action) ? [] : undefined;
-      return [reject(post, action, quoting(result.message), { cause: 'failed', excludedFromCommonBatch })];
-    }
+    if (result.kind === 'failed') return [reject(post, action, quoting(result.message), { cause: 'failed' })];
     const { state, stored } = post.lookUp(tenant);
     const noted: Verdict = [tenant, { kind: 'lockKeyRefused', version: versionOf(stored), jitter: post.jitter }];
     if ((state.lockKeyRefused?.count ?? 0) + 1 < LOCK_KEY_REFUSALS) return [noted];
@@ -86,20 +79,11 @@ export function judgeResults(post: Post, results: Map<string, TenantResult>): Ve
 /** AS3 refuses a whole request for one tenant's fault. This blames that tenant, or divides the batch to find it. */
 export function judgeRefusal(post: Post, { message, suspect, missing }: Refusal): Verdict[] {
   const actions = post.batch.map(({ action }) => action);
-  const [first] = actions;
-  if (!first) return [];
-  // The parts of a batch with Common have already failed alone, so dividing it is no use. The batch is retried without
-  // the tenant that the reply names.
-  if (editsCommon(first) && actions.length > 1) {
-    const spoiler = suspect === undefined || isCommon(suspect) ? [] : [suspect];
-    const excludedFromCommonBatch = [...(earlierRejection(post, first)?.excludedFromCommonBatch ?? []), ...spoiler];
-    return [reject(post, first, quoting(message), { cause: 'invalid', excludedFromCommonBatch })];
-  }
   // A missing object explains the refusal for every tenant that names it, so the batch need not be divided.
   const lacking = actions.filter(
     ({ next, template }) => next && existingObjectsIn(template?.body).includes(missing ?? ''),
   );
-  const culprit = actions.length === 1 ? first : (lacking.find(({ tenant }) => tenant === suspect) ?? lacking[0]);
+  const culprit = actions.length === 1 ? actions[0] : (lacking.find(({ tenant }) => tenant === suspect) ?? lacking[0]);
   if (!culprit) return divide(post, { named: suspect });
   const rest = actions.filter((action) => action !== culprit && !lacking.includes(action));
   return [
@@ -118,7 +102,7 @@ export function judgeSilence(post: Post, detail: string): Verdict[] {
   const noted = actions.map(({ tenant }): Verdict => [tenant, { kind: 'noReply', sentAt, jitter }]);
   const cause = durationMs >= TARGET_REQUEST_MS ? 'hung' : post.afterAnswer ? 'noReply' : 'outage';
   const [first, second] = actions;
-  if (first && (second ? editsCommon(first) : isToBlame(post, first, cause))) {
+  if (first && !second && isToBlame(post, first, cause)) {
     const message = `its posts keep ending without a result (${detail}); see the appliance's restnoded log, or split the tenant`;
     return [...noted, reject(post, first, message, { cause, needs: [REPLY_TOPIC] })];
   }
@@ -185,7 +169,6 @@ function reject(
   const rejection = {
     problem: { reason: 'Rejected', configMap: source, tenant, appliance, message } as const,
     needs: needsOf(action, stored?.body),
-    excludedFromCommonBatch: earlierRejection(post, action)?.excludedFromCommonBatch,
     ...known,
   };
   return [tenant, { kind: 'refused', action, rejection, jitter }];

@@ -2,7 +2,7 @@
 // waits to be served once.
 import type { Priority } from '../plan/plan.ts';
 import type { Batch, Queued } from './batch.ts';
-import { editsCommon } from './common-batch.ts';
+import { editsCommon } from './common-order.ts';
 
 /** By priority, how long a change must have waited to be as urgent as a dead member that has just been found. */
 const HANDICAP_MS: Record<Priority, number> = {

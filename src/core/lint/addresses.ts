@@ -2,7 +2,8 @@
 import { isObject, type Json } from '../json.ts';
 import { shortestForm } from '../records.ts';
 import { isSlot } from '../template/template.ts';
-import { valuesAt, VIRTUAL_SERVER, type Finding, type Item } from './finding.ts';
+import { VIRTUAL_SERVER } from '../template/template.ts';
+import { valuesAt, type Finding, type Item } from './finding.ts';
 
 export interface Address {
   ip: string;

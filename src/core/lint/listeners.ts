@@ -2,7 +2,8 @@
 // would each own the same address.
 import { isObject, listOf, type Json, type JsonObject, type Path } from '../json.ts';
 import { parseAddress, type Address } from './addresses.ts';
-import { VIRTUAL_SERVER, type Finding, type Item, type Tenants } from './finding.ts';
+import { VIRTUAL_SERVER } from '../template/template.ts';
+import type { Finding, Item, Tenants } from './finding.ts';
 import { follow } from './pointers.ts';
 
 const DEFAULT_PORTS: Record<string, number> = { Service_HTTP: 80, Service_HTTPS: 443 };

@@ -1,6 +1,7 @@
 // Pointers that lead nowhere, by AS3's rules.
 import { child, childrenOfClass, isObject, type Json, type JsonObject, type Path } from '../json.ts';
-import { suggest, valuesAt, VIRTUAL_SERVER, type Finding, type Item, type Tenants } from './finding.ts';
+import { VIRTUAL_SERVER } from '../template/template.ts';
+import { suggest, valuesAt, type Finding, type Item, type Tenants } from './finding.ts';
 
 /** Where plain text is a pointer, and the class that it must lead to. Anywhere else a pointer is `{ use: … }`. */
 const TEXT_POINTERS: [RegExp, string, string][] = [

@@ -4,6 +4,7 @@ import { certify, type Certified } from './certificates.ts';
 import { editHold } from './edit-holds.ts';
 import { flagsInForce } from './flags.ts';
 import { adoptionHeld, leftBehind, mayTakeOver, ownedElsewhere, whyNotOurs } from './takeover.ts';
+import { transitionTo } from './transition.ts';
 import { planUpdate } from './update.ts';
 import { markerOf } from './marker.ts';
 import { isOnlyLeftovers, isUnwanted, isWithdrawn, withLiveProblems } from '../live/drift.ts';
@@ -150,18 +151,21 @@ function planDeploy(input: PlanInput, template: Template, adopt: string | undefi
   if (!accepted || accepted.digest === template.digest) return planUpdate(input, rendered);
 
   const stop = editHold(input, accepted, rendered, adopt);
-  const plan = stop ? fallBack(input, stop.state, stop.problems) : planEdit(input, planUpdate(input, rendered));
+  const plan = stop ? fallBack(input, stop.state, stop.problems) : planEdit(input, accepted, rendered);
   if (plan.state !== 'waiting' || rendered.freshness === 'fresh') return plan;
   const behind = rendered.slots.flatMap(({ reason, remote }) => (reason === 'NotSynced' ? [remote] : []));
   return { ...plan, editAwaits: hasSeparateSources(template) ? behind : [undefined] };
 }
 
-/** Chooses between `wanted`, the plan for a new template, and the template in force. */
-function planEdit(input: PlanInput, wanted: Plan): Plan {
+/** Chooses between a new template and the template in force. */
+function planEdit(input: PlanInput, accepted: Template, rendered: ReturnType<PlanInput['render']>): Plan {
+  const transition = planTransition(input, accepted, rendered.template);
+  if (transition?.action) return transition;
+  const wanted = planUpdate(input, rendered);
   if (defersAdditionsAgain(input, wanted.action)) {
     // The members that the last post left out are added first. Otherwise a series of edits could keep them out for
     // ever.
-    const followUp = followPods(input, input.accepted, 'pending', []);
+    const followUp = followPods(input, accepted, 'pending', []);
     if (followUp.action && !followUp.action.changesTemplate) return followUp;
   }
   // The plan is not final: planning again after the post closes the watches that only the old template needed.
@@ -169,6 +173,14 @@ function planEdit(input: PlanInput, wanted: Plan): Plan {
   // The edit cannot go out yet, and the template before it must not stop following pods meanwhile.
   const own = wanted.problems.filter(({ reason }) => ['Rejected', 'AddressConflict', 'Forbidden'].includes(reason));
   return { ...fallBack(input, wanted.state, own), ...(wanted.awaited?.length && { awaited: wanted.awaited }) };
+}
+
+/** An edit of Common that the device has refused may only have removed an object that tenants still use. */
+function planTransition(input: PlanInput, accepted: Template, edited: Template): Plan | undefined {
+  const rejection = input.rejection(edited);
+  const transition = rejection?.cause === 'failed' ? transitionTo(edited, accepted) : undefined;
+  const template = transition && certify(transition, accepted, input.secret).template;
+  return rejection && template && followPods(input, template, 'rejected', [rejection.problem]);
 }
 
 function defersAdditionsAgain({ deferred, stored, outcomeUnknown }: PlanInput, action: Action | undefined): boolean {

@@ -14,6 +14,7 @@ import type { SecretReader } from './certificates.ts';
 import type { Marker, MemberFlags, Stored } from './marker.ts';
 import type { SentStates } from './sent-states.ts';
 import type { Deferred } from './sequence.ts';
+import type { Rejection } from './tenant-state.ts';
 import type { Agent } from './ownership.ts';
 
 export const STATES = [
@@ -93,7 +94,9 @@ export interface PlanInput {
    * The appliance's refusal of a template, or of the tenant's removal. `due`: it is time to try again. `mayPass`: what
    * stood in the way has changed since, or the refusal was another tenant's that names the same missing object.
    */
-  rejection: (subject: Template | 'removal') => { problem: Problem; due: boolean; mayPass: boolean } | undefined;
+  rejection: (
+    subject: Template | 'removal',
+  ) => (Pick<Rejection, 'problem' | 'cause'> & { due: boolean; mayPass: boolean }) | undefined;
   /** Who keeps this member's node from being used. */
   nodeHolder: (member: Member) => NodeHolder | undefined;
   /** Whether AS3 has refused this member's node before, though it is time to try again. */

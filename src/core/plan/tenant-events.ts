@@ -77,9 +77,9 @@ const HANDLERS: Handlers = {
     const accepted = templateInForce(state, event);
     const wanted = [
       intent.kind === 'deploy' ? intent.template.digest : 'removal',
-      declaredDigest(accepted?.digest ?? ''),
+      ...(accepted ? [declaredDigest(accepted.digest)] : []),
     ];
-    return { accepted, rejections: state.rejections.filter(({ key }) => wanted.includes(declaredDigest(key))) };
+    return { accepted, rejections: state.rejections.filter(({ key }) => wanted.some((each) => key.startsWith(each))) };
   },
 
   // Whoever asks for a resync may have fixed the cause of a failure, so every back-off ends.

@@ -31,8 +31,6 @@ export interface Rejection {
   needs: string[];
   /** An object that the template names, and that the appliance says it lacks. */
   missing?: string | undefined;
-  /** Set once Common's edit has failed alone: the tenants to leave out when it goes with those that use it. */
-  excludedFromCommonBatch?: string[] | undefined;
   count: number;
   retryAt: number;
 }

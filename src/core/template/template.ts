@@ -40,6 +40,9 @@ export interface Template {
   incomplete?: boolean;
 }
 
+/** The classes of virtual servers. */
+export const VIRTUAL_SERVER = /^Service_(HTTPS?|TCP|UDP|SCTP|L4|Generic|Forwarding)$/;
+
 /** The member entries of each pool, by `application/pool`. */
 export type Pools = Map<string, JsonObject[]>;
 
@@ -66,6 +69,10 @@ export function namedFor({ services = {} }: References, pool: string): string[] 
 
 export function wantsSave(template: Template | undefined): boolean {
   return template?.settings.persist !== false;
+}
+
+export function isVirtualServer(item: JsonObject): boolean {
+  return typeof item.class === 'string' && VIRTUAL_SERVER.test(item.class);
 }
 
 /** A member entry that is filled from a Service. */

@@ -21,7 +21,7 @@ import type { Action } from '../../core/plan/plan.ts';
 import { wantsSave } from '../../core/template/template.ts';
 import { backoffMs, sleep } from '../../util/time.ts';
 import { ApplianceFault, type LoadBalancer, type PostReport, type Reporter } from '../ports.ts';
-import { backlogOf, withCommonUsers } from './backlog.ts';
+import { backlogOf } from './backlog.ts';
 import type { Reconciler } from './reconciler.ts';
 import type { Saver } from './saver.ts';
 
@@ -79,12 +79,11 @@ export class As3Writer {
     return this.#isPosting;
   }
 
-  async next(): Promise<Choice> {
+  next(): Choice {
     if (performance.now() < this.#notBefore) return { waitUntil: this.#notBefore };
     const { costs, direct } = this.#reconciler.knowledge;
     this.#scheduler.heldUp(direct.turnedAwayAt);
-    const choice = this.#scheduler.next(backlogOf(this.#reconciler), costs.capacity, performance.now());
-    return 'batch' in choice ? { batch: await withCommonUsers(choice.batch, this.#reconciler) } : choice;
+    return this.#scheduler.next(backlogOf(this.#reconciler), costs.capacity, performance.now());
   }
 
   /** Throws an ApplianceFault if the trouble is the whole appliance's. */

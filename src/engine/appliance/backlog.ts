@@ -1,13 +1,11 @@
 // The actions that wait for one appliance, each with what the scheduler needs to know of its tenant.
 import type { Queued } from '../../core/batch/batch.ts';
-import { commonBatch, editsCommon, waitsForCommon } from '../../core/batch/common-batch.ts';
+import { waitsForCommon } from '../../core/batch/common-order.ts';
 import { isolationOf } from '../../core/batch/isolation.ts';
-import { COMMON, sharedObjectsChanged } from '../../core/common.ts';
+import { COMMON } from '../../core/common.ts';
 import { oneForEachNode } from '../../core/members.ts';
 import { versionOf } from '../../core/plan/marker.ts';
-import { objectTopic } from '../../core/plan/needs.ts';
-import { subjectOf, type Action } from '../../core/plan/plan.ts';
-import { rejectionOf } from '../../core/plan/tenant-state.ts';
+import type { Action } from '../../core/plan/plan.ts';
 import type { Knowledge } from './knowledge.ts';
 import type { Reconciler } from './reconciler.ts';
 
@@ -21,21 +19,6 @@ export function backlogOf(reconciler: Reconciler): Queued[] {
     const meanwhile = interim && mayWait ? describe(interim, since, knowledge) : undefined;
     return meanwhile?.isolation.kind === 'healthy' ? [...main, meanwhile] : main;
   });
-}
-
-/** If `batch` retries an edit of Common that has failed alone, adds the edits of the tenants that need that edit. */
-export async function withCommonUsers(batch: Queued[], reconciler: Reconciler): Promise<Queued[]> {
-  const { states, observed } = reconciler.knowledge;
-  const [first] = batch;
-  if (!first || !editsCommon(first.action)) return batch;
-  const excluded = rejectionOf(states.get(COMMON), subjectOf(first.action))?.excludedFromCommonBatch;
-  if (!excluded) return batch;
-  const topics = sharedObjectsChanged(observed.get(COMMON)?.body, first.action.next?.body).map(objectTopic);
-  states.retry(topics);
-  await reconciler.flush();
-  const backlog = backlogOf(reconciler);
-  const common = backlog.find(({ action }) => editsCommon(action));
-  return common ? commonBatch(common, backlog, excluded, observed) : [];
 }
 
 function describe(action: Action, since: number, { states, observed, nodes, costs }: Knowledge): Queued {

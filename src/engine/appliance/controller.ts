@@ -1,7 +1,6 @@
 // The loop that talks to one appliance, one post at a time: read, post, save, and back off when the appliance fails.
 import { isDeepStrictEqual } from 'node:util';
 import type { Queued } from '../../core/batch/batch.ts';
-import { editsCommon } from '../../core/batch/common-batch.ts';
 import type { Note, Problem } from '../../core/problem.ts';
 import { wantsSave } from '../../core/template/template.ts';
 import { AT_ONCE, backoffMs, Signal, sleep, within } from '../../util/time.ts';
@@ -249,9 +248,9 @@ export class Controller {
 
     const { posting, waitUntil } = await this.#lane.giveWay(async () => {
       await this.reconciler.flush();
-      const choice = await this.#writer.next();
+      const choice = this.#writer.next();
       if ('waitUntil' in choice) return { waitUntil: Math.min(this.#stored.dueAt, this.saver.dueAt, choice.waitUntil) };
-      return { waitUntil: AT_ONCE, posting: choice.batch.length > 0 ? this.#post(choice.batch, mayWrite) : undefined };
+      return { waitUntil: AT_ONCE, posting: this.#post(choice.batch, mayWrite) };
     }, signal);
     await posting;
     return waitUntil;
@@ -276,10 +275,9 @@ export class Controller {
       if (await this.findPartitions(tenants)) return;
       await Promise.all([this.liveReader.look(tenants), within(LOOK_MS, this.#health.catchUp())]);
       // Only tenants that are still as they were planned are posted, and the others are planned again from what the
-      // device has. A request that edits Common goes whole or not at all.
+      // device has.
       const sound = batch.filter(({ action }) => isAsPlanned(action.tenant) && !this.reconciler.isCalledOff(action));
-      const whole = sound.length === batch.length || !batch.some(({ action }) => editsCommon(action));
-      if (sound.length === 0 || !whole || !mayWrite()) return;
+      if (sound.length === 0 || !mayWrite()) return;
       const written = await this.#writer.write(sound, { schemaVersion: this.#stored.schemaVersion, mayWrite });
       if (written !== 'unanswered') this.#silence = undefined;
       if (written === 'failed' || written === 'unanswered') this.#stored.doubt();

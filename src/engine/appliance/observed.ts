@@ -39,13 +39,6 @@ export class Observed {
     return this.#stored.get(tenant);
   }
 
-  /** The tenant's `body`, for a look at every tenant in turn, which must not leave them all in memory. */
-  peek(tenant: string): JsonObject | undefined {
-    const stored = this.#stored.get(tenant);
-    const copy = stored && this.#unopened.get(stored);
-    return copy ? withoutMarker(copy.open()) : stored?.body;
-  }
-
   /** Takes a fresh read of the stored copy. A tenant whose lock key is the same has not changed. */
   async replace(tenants: Map<string, TenantCopy>): Promise<void> {
     let sliceEnd = performance.now() + SLICE_MS;

@@ -149,12 +149,13 @@ function rejectionFor(
   { states, name }: Sources,
 ): ReturnType<PlanInput['rejection']> {
   const own = rejectionOf(states.get(tenant), subject);
-  if (own) return { problem: own.problem, due: performance.now() >= own.retryAt, mayPass: own.retryAt === 0 };
+  if (own) return { ...own, due: performance.now() >= own.retryAt, mayPass: own.retryAt === 0 };
   const missing = subject === 'removal' ? undefined : states.missingObjectOf(subject);
   if (missing === undefined) return undefined;
   const message = `the appliance says that it has no ${missing}; correct the template, or create what it refers to`;
   return {
     problem: { reason: 'Rejected', configMap: intent.source, tenant, appliance: name, message },
+    cause: 'invalid',
     due: true,
     mayPass: true,
   };

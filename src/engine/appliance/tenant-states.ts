@@ -59,14 +59,6 @@ export class TenantStates {
     if (!membersOnly && !this.#byNeed.isEmpty) this.#wake(freedBy(tenant, before?.body, after?.body));
   }
 
-  /** Ends the back-off of the tenants that need any of these. */
-  retry(topics: string[], group?: string): void {
-    for (const tenant of new Set(topics.flatMap((topic) => [...this.#byNeed.get(topic)]))) {
-      this.dispatch(tenant, { kind: 'freed', group });
-      this.#enqueue(tenant);
-    }
-  }
-
   /** The topics that an applied action frees: objects that it proves to exist, and that the appliance answers again. */
   #provedBy(action: Action, before: TenantState): string[] {
     const answeredAgain = rejectionOf(before, subjectOf(action))?.needs.includes(REPLY_TOPIC);
@@ -80,8 +72,13 @@ export class TenantStates {
    * budget.
    */
   #wake(topics: string[]): void {
-    // Another tenant's answer is only a hint, so a silent tenant stays in quarantine.
-    for (const topic of topics) this.retry([topic], topic === REPLY_TOPIC ? undefined : topic);
+    for (const topic of topics) {
+      for (const tenant of [...this.#byNeed.get(topic)]) {
+        // Another tenant's answer is only a hint, so a silent tenant stays in quarantine.
+        this.dispatch(tenant, { kind: 'freed', group: topic === REPLY_TOPIC ? undefined : topic });
+        this.#enqueue(tenant);
+      }
+    }
   }
 
   #index(tenant: string, { rejections }: TenantState): void {

@@ -205,6 +205,17 @@ it.each([
       { type: 'relabel', tenant: 't0', pool: 'web', typo: 'app', thenMs: 70_000 },
     ],
   ],
+  [
+    'a tenant follows its pods after a rename in Common that another has failed to follow, while its deletion is held',
+    { appliances: 2, seed: 23 },
+    [
+      { type: 'trouble', on: 0, tenant: 't2', kind: 'failing', thenMs: 0 },
+      { type: 'share', name: 'blue', withUsers: true, thenMs: 70_000 },
+      { type: 'edit', name: 'c', thenMs: 4000 },
+      { type: 'edit', name: 'b', thenMs: 0 },
+      place('10.1.0.6', 't3', 'terminating', 300),
+    ],
+  ],
 ])('%s', (_, setup, steps) =>
   withRun({ ...SETUP, ...setup }, async (run) => {
     for (const step of steps) await run.take(step);

@@ -24,15 +24,16 @@ it('gives the whole tenant, and the same one each time', async () => {
   expect(heard).toEqual([body]);
   expect(observed.get('shop')).toMatchObject({ marker, digest: marker.digest, lockKey: 'key' });
   expect(observed.get('shop').body).toEqual(body);
-  expect(observed.peek('shop')).toBe(observed.get('shop').body);
+  expect(observed.get('shop').body).toBe(observed.get('shop').body);
   expect(open).toHaveBeenCalledTimes(2);
 });
 
-it('keeps no objects of a tenant that was only peeked at or doubted', async () => {
-  const { observed } = await read();
+it('keeps no objects of a tenant that was only doubted', async () => {
+  const { observed, open } = await read();
   observed.doubtAll();
-  expect(observed.peek('shop')).toEqual(body);
-  expect(observed.peek('shop')).not.toBe(observed.peek('shop'));
+  open.mockClear();
+  expect(observed.get('shop').body).toEqual(body);
+  expect(open).toHaveBeenCalledOnce();
 });
 
 it('holds equal lists of nodes once', async () => {

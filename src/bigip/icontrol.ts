@@ -14,6 +14,8 @@ export const PARTITIONS = '/mgmt/tm/auth/partition';
 const AT_ONCE = 4;
 /** Most calls take milliseconds, and the slowest statistics that users report take 30 s. */
 const DEADLINE_MS = 40_000;
+/** Without a reason, the end of every call would make a new exception, with its stack. */
+const ENDED = new Error('the call was given up');
 
 /** An object's path as one segment of a URL. */
 export function inUrl(path: string): string {
@@ -49,7 +51,7 @@ export class IControl {
     { giveUp, ...options }: PostOptions = {},
   ): Promise<Reply> {
     const ended = new AbortController();
-    const end = (): void => ended.abort();
+    const end = (): void => ended.abort(ENDED);
     if (giveUp?.aborted) end();
     // The reads before a post share one signal, however many tenants it has.
     if (giveUp) setMaxListeners(0, giveUp);

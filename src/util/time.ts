@@ -9,11 +9,10 @@ export function sleep(ms: number, signal = new AbortController().signal): Promis
 }
 
 /** Waits for `work`, but no longer than `ms`. */
-export async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
-  const done = new AbortController();
-  const result = await Promise.race([work, sleep(ms, done.signal).then(() => undefined)]);
-  done.abort();
-  return result;
+export function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<undefined>((resolve) => (timer = setTimeout(() => resolve(undefined), timerMs(ms))));
+  return Promise.race([work, late]).finally(() => clearTimeout(timer));
 }
 
 /** Doubles from `baseMs` up to `maxMs`; the upper half is random, so that many clients do not retry in step. */

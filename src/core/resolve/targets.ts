@@ -1,4 +1,5 @@
 // The addresses and ports that one Service offers to one slot, and what is needed to find them.
+import { memoize } from '../../util/memoize.ts';
 import { has, type Sorted } from '../../util/sorted.ts';
 import type { Note, Reason } from '../problem.ts';
 import { idOf, type EndpointGroup, type Service } from '../records.ts';
@@ -74,9 +75,22 @@ export interface TargetContext extends TargetQuery, Inquiry {
   groups: () => EndpointGroup[];
 }
 
+/** Each gated pod has a route of its own, so those are found by address. The numbers are positions in the list. */
+const indexOf = memoize((byPod: PodRoute[]) => {
+  const [single, several] = [new Map<string, number>(), [] as [number, PodRoute][]];
+  for (const [at, route] of byPod.entries()) {
+    const [only, other] = route.podAddresses;
+    if (only !== undefined && other === undefined) single.set(only, at);
+    else several.push([at, route]);
+  }
+  return { single, several };
+});
+
 /** The target of a serving pod's address. Null if the pod has none, and undefined if it is not listed. */
 export function targetOf(byPod: PodRoute[], address: string): Target | null | undefined {
-  const route = byPod.findLast(({ podAddresses }) => has(podAddresses, address));
+  const { single, several } = indexOf(byPod);
+  const last = several.findLast(([, { podAddresses }]) => has(podAddresses, address))?.[0] ?? -1;
+  const route = byPod[Math.max(last, single.get(address) ?? -1)];
   return route && (route.port === undefined ? null : { address: route.via ?? address, port: route.port });
 }
 

@@ -126,8 +126,7 @@ export class LiveReader {
     });
     const starved = access.failure('pools')?.fault.kind === 'busy' ? this.#next() : undefined;
     if (starved !== undefined) reads.push(this.#sweepOne(starved, giveUp.signal));
-    await within(LOOK_MS, Promise.all(reads));
-    giveUp.abort();
+    if (!(await within(LOOK_MS, Promise.all(reads)))) giveUp.abort();
   }
 
   /** Reads the pools of a tenant that nothing else is writing. Returns why that failed, if it did. */

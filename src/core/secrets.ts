@@ -46,8 +46,10 @@ const SECRET_PROPERTY =
 /** The password in a URL, and the value of an Authorization header, as in a monitor's request. */
 const CREDENTIALS = /(?<=:\/\/[^/\s:@]{0,99}:)[^/\s]+(?=@)|(?<=authorization: {0,9}(?:basic|bearer) )[\w+/=.~-]+/gi;
 
+const KEY_MARK = 'PRIVATE KEY-----';
+
 function hasKey(text: string): boolean {
-  return text.includes('PRIVATE KEY-----');
+  return text.includes(KEY_MARK);
 }
 
 function decoded(base64: string): string {
@@ -59,14 +61,18 @@ export function withoutSecrets(value: Json): Json {
   if (Array.isArray(value)) return value.map(withoutSecrets);
   if (typeof value === 'string') return hasKey(value) ? HIDDEN : value.replace(CREDENTIALS, HIDDEN);
   if (!isObject(value)) return value;
-  const hides = (key: string, item: Json): boolean => {
-    if (masksConstants(value)) return isRewritten(value, key);
-    if (isObject(item)) return SECRET_PROPERTY.test(key) && ('base64' in item || 'text' in item);
-    if (typeof item === 'boolean') return false;
-    return SECRET_PROPERTY.test(key) || (typeof item === 'string' && hasKey(decoded(item)));
-  };
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [key, hides(key, item) ? HIDDEN : withoutSecrets(item)]),
+  const copy = { ...value };
+  for (const key of Object.keys(value)) copy[key] = isSecret(value, key) ? HIDDEN : withoutSecrets(value[key] ?? null);
+  return copy;
+}
+
+function isSecret(parent: JsonObject, key: string): boolean {
+  const item = parent[key];
+  if (masksConstants(parent)) return isRewritten(parent, key);
+  if (isObject(item)) return ('base64' in item || 'text' in item) && SECRET_PROPERTY.test(key);
+  if (typeof item === 'boolean') return false;
+  return (
+    SECRET_PROPERTY.test(key) || (typeof item === 'string' && item.length > KEY_MARK.length && hasKey(decoded(item)))
   );
 }
 

@@ -50,9 +50,9 @@ export function parseManifestText(raw: string): ManifestDocument[] {
   if (looksLikeJson(text) && !/^---/m.test(text)) return [{ value: parseJson(text).value, lineOf: linesOfJson(text) }];
   // Documents of kinds that hubsync does not read are blanked, which keeps the line numbers. They are most of the text,
   // and kubectl accepts things in them that are not valid YAML.
-  const documents = text
-    .split(/(?<=\n)(?=---(?:\s|$))/)
-    .map((document) => (isOfOtherKind(document) ? document.replace(/^(?!---$).+/gm, '') : document));
+  const documents = cutAfter(text, /\n(?=---(?:\s|$))/g).map((document) =>
+    isOfOtherKind(document) ? document.replace(/^(?!---$).+/gm, '') : document,
+  );
   try {
     // A directive or an end marker makes documents begin and end elsewhere than at the cuts.
     if (!/^(%|\.\.\.)/m.test(text)) return readQuickly(documents);
@@ -61,6 +61,12 @@ export function parseManifestText(raw: string): ManifestDocument[] {
     if (text.length > LARGE_TEXT) refuseIfBroken(error.piece);
   }
   return readCarefully(documents.join(''));
+}
+
+/** Cuts after each line end that `lineEnds` matches. Splitting at a look-behind would take several times as long. */
+function cutAfter(text: string, lineEnds: RegExp): string[] {
+  const starts = [0, ...Array.from(text.matchAll(lineEnds), ({ index }) => index + 1)];
+  return starts.map((start, at) => text.slice(start, starts[at + 1]));
 }
 
 /** A near miss of a kind that is used counts as that kind, so that it can be reported. */
@@ -111,7 +117,10 @@ function readList({ text, linesBefore }: Piece): ManifestDocument | undefined {
   const frame = quietly(() => load(`${head}- 0\n${tail}`));
   if (!isObject(frame) || listOf(frame.items)[0] !== 0) return undefined;
 
-  const texts = text.slice(head.length, head.length + length).split(new RegExp(`(?<=\\n)(?=${opening[1] ?? ''}- )`));
+  const texts = cutAfter(
+    text.slice(head.length, head.length + length),
+    new RegExp(`\\n(?=${opening[1] ?? ''}- )`, 'g'),
+  );
   // Each item is read as a list of one, with `items:` put before it. So the line count starts one line earlier.
   const pieces = numbered(texts, linesBefore + lineAt(head, head.length) - 2);
   const items: Json[] = [];

@@ -1,9 +1,8 @@
 // Finds malformed addresses and ports.
 import { isObject, type Json } from '../json.ts';
 import { shortestForm } from '../records.ts';
-import { isSlot } from '../template/template.ts';
-import { VIRTUAL_SERVER } from '../template/template.ts';
-import { valuesAt, type Finding, type Item } from './finding.ts';
+import { isSlot, VIRTUAL_SERVER } from '../template/template.ts';
+import { finderOf, valuesAt, type Finding, type Item } from './finding.ts';
 
 export interface Address {
   ip: string;
@@ -27,7 +26,7 @@ export function parseAddress(text: Json | undefined): Address | undefined {
 /** An object is a pointer to a list of addresses or ports, and a list is a pair of a destination and a source. */
 const isIndirect = (value: Json): boolean => typeof value === 'object' && value !== null;
 
-const ADDRESSES: [RegExp, string][] = [
+const addressesIn = finderOf([
   [VIRTUAL_SERVER, 'virtualAddresses/*'],
   [VIRTUAL_SERVER, 'virtualAddresses/*/*'],
   [VIRTUAL_SERVER, 'sourceAddress'],
@@ -37,19 +36,18 @@ const ADDRESSES: [RegExp, string][] = [
   [/^SNAT_Pool$/, 'snatAddresses/*'],
   [/^SNAT_Translation$/, 'address'],
   [/^Monitor$/, 'targetAddress'],
-];
+]);
 const NO_ADDRESS = 'must be an IPv4 or IPv6 address, which may have a %route domain and a /prefix length';
 
-export function badAddresses({ path, className, body }: Item): Finding[] {
+export function badAddresses(item: Item): Finding[] {
+  const { path, className, body } = item;
   // An empty `targetAddress` stands for the member's own.
   const isSound = (value: Json): boolean =>
     isIndirect(value) || (value === '' && className === 'Monitor') || parseAddress(value) !== undefined;
   const isList = !VIRTUAL_SERVER.test(className) || isIndirect(body.virtualAddresses ?? []);
   return [
     ...(isList ? [] : [{ path: [...path, 'virtualAddresses'], message: 'must be a list of addresses' }]),
-    ...ADDRESSES.filter(([holder]) => holder.test(className))
-      .flatMap(([, pattern]) => valuesAt(body, pattern.split('/'), path))
-      .flatMap(([value, at]) => (isSound(value) ? [] : { path: at, message: NO_ADDRESS })),
+    ...addressesIn(item).flatMap(([value, at]) => (isSound(value) ? [] : { path: at, message: NO_ADDRESS })),
   ];
 }
 

@@ -1,6 +1,6 @@
 // What the checks before a merge have in common. The agent runs none of them: it leaves these faults to AS3.
 import { nearest } from '../../util/text.ts';
-import { childrenOfClass, isObject, type Json, type JsonObject, type Path } from '../json.ts';
+import { childrenOfClass, isObject, listOf, type Json, type JsonObject, type Path } from '../json.ts';
 import { NAME } from '../template/read/tenant-shape.ts';
 
 export interface Finding {
@@ -34,11 +34,37 @@ export function itemsOf(tenant: string, body: JsonObject): Item[] {
 
 /** The values at a pattern such as `members/*` below `value`, with their paths. A `*` is each item of a list. */
 export function valuesAt(value: Json | undefined, pattern: readonly string[], path: Path): [Json, Path][] {
-  const [key, ...rest] = pattern;
-  if (value === undefined) return [];
-  if (key === undefined) return [[value, path]];
-  if (key !== '*') return isObject(value) ? valuesAt(value[key], rest, [...path, key]) : [];
-  return Array.isArray(value) ? value.flatMap((item, index) => valuesAt(item, rest, [...path, index])) : [];
+  const found: [Json, Path][] = [];
+  const descend = (at: Json | undefined, depth: number, keys: Path): void => {
+    const key = pattern[depth];
+    if (at === undefined) return;
+    if (key === undefined) found.push([at, keys]);
+    else if (key === '*') listOf(at).forEach((item, index) => descend(item, depth + 1, [...keys, index]));
+    else if (isObject(at) && key in at) descend(at[key], depth + 1, [...keys, key]);
+  };
+  descend(value, 0, path);
+  return found;
+}
+
+/**
+ * Makes a look-up from a table whose rows have the classes that they are for, a pattern for `valuesAt` with slashes
+ * between its keys, and perhaps a detail. It gives the values in an item, each with its path and its row's detail.
+ */
+export function finderOf(table: [RegExp, string, string?][]): (item: Item) => [Json, Path, string?][] {
+  const byClass = new Map<string, { pattern: string[]; detail: string | undefined }[]>();
+  return ({ className, body, path }) => {
+    const rows =
+      byClass.get(className) ??
+      table.flatMap(([classes, pattern, detail]) =>
+        classes.test(className) ? { pattern: pattern.split('/'), detail } : [],
+      );
+    byClass.set(className, rows);
+    const found: [Json, Path, string?][] = [];
+    for (const { pattern, detail } of rows) {
+      for (const [value, at] of valuesAt(body, pattern, path)) found.push([value, at, detail]);
+    }
+    return found;
+  };
 }
 
 /** Ends a message with the near match of `word`, if there is one. */

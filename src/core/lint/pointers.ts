@@ -1,10 +1,10 @@
 // Pointers that lead nowhere, by AS3's rules.
 import { child, childrenOfClass, isObject, type Json, type JsonObject, type Path } from '../json.ts';
 import { VIRTUAL_SERVER } from '../template/template.ts';
-import { suggest, valuesAt, type Finding, type Item, type Tenants } from './finding.ts';
+import { finderOf, suggest, type Finding, type Item, type Tenants } from './finding.ts';
 
 /** Where plain text is a pointer, and the class that it must lead to. Anywhere else a pointer is `{ use: … }`. */
-const TEXT_POINTERS: [RegExp, string, string][] = [
+const textPointersIn = finderOf([
   [VIRTUAL_SERVER, 'pool', 'Pool'],
   [VIRTUAL_SERVER, 'pool/use', 'Pool'],
   [VIRTUAL_SERVER, 'serverTLS', 'TLS_Server'],
@@ -22,7 +22,7 @@ const TEXT_POINTERS: [RegExp, string, string][] = [
   [/^Rewrite_Profile$/, 'certificate', 'Certificate'],
   [/^GSLB_Domain$/, 'iRules/*', 'GSLB_iRule'],
   [/^Endpoint_Policy$/, 'customStrategy', 'Endpoint_Strategy'],
-];
+]);
 
 /** A pointer that is too short is usually a device path such as `/Common/http`, which was meant for `{ bigip: … }`. */
 const TOO_SHORT =
@@ -87,9 +87,7 @@ export function danglingPointers(item: Item, tenants: Tenants): Finding[] {
     return message ? [{ path, message }] : [];
   };
   return [
-    ...TEXT_POINTERS.filter(([holder]) => holder.test(item.className)).flatMap(([, pattern, wanted]) =>
-      valuesAt(item.body, pattern.split('/'), item.path).flatMap(([pointer, path]) => check(pointer, path, wanted)),
-    ),
+    ...textPointersIn(item).flatMap(([pointer, path, wanted]) => check(pointer, path, wanted)),
     ...collectUses(item.body, item.path, []).flatMap(([pointer, path]) => check(pointer, path)),
   ];
 }

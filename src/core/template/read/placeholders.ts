@@ -19,12 +19,16 @@ export function checkPlaceholders(value: Json, path: (string | number)[]): void 
   if (typeof value === 'string' && value.includes('\ufffd')) {
     throw new ShapeFault('garbled text; save it as UTF-8', path);
   }
-  if (typeof value !== 'object' || value === null) return;
-  if (isObject(value) && typeof value.class === 'string' && CODE_CLASSES.test(value.class)) return;
-  for (const [key, item] of Object.entries(value)) {
-    path.push(Array.isArray(value) ? Number(key) : key);
-    checkPlaceholders(key, path);
-    if (!CODE_KEYS.test(key)) checkPlaceholders(item, path);
-    path.pop();
+  if (Array.isArray(value)) value.forEach((item, index) => checkAt(index, item, path));
+  if (!isObject(value) || (typeof value.class === 'string' && CODE_CLASSES.test(value.class))) return;
+  for (const key of Object.keys(value)) {
+    checkAt(key, key, path);
+    if (!CODE_KEYS.test(key)) checkAt(key, value[key] ?? null, path);
   }
+}
+
+function checkAt(key: string | number, value: Json, path: (string | number)[]): void {
+  path.push(key);
+  checkPlaceholders(value, path);
+  path.pop();
 }

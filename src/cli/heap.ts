@@ -8,7 +8,7 @@ const SETTLE_MS = 100;
 const LARGE_HEAP_BYTES = 32 * 1024 * 1024;
 const HEAP_CHECK_MS = 500;
 
-/** Call it once the program is loaded: after a change of flags, V8 cannot use the compiled code that Node comes with. */
+/** Call it before the agent is loaded, since loading would already grow the heap and start the compilers. */
 export function keepHeapSmall(): void {
   // The young generation would grow to 64 MiB, and the old one to four times what is live.
   setFlagsFromString('--semi-space-growth-factor=1');
@@ -21,7 +21,7 @@ export function keepHeapSmall(): void {
 }
 
 /**
- * V8's compilers take about 17 MiB, and save a small site less than a millisecond for each change. So the program is
+ * V8's compilers take about 10 MiB, and save a small site less than a millisecond for each change. So the program is
  * interpreted until its heap is large. Maglev, the middle one of the three, gains nothing even then.
  */
 function compileOnlyIfLarge(): void {

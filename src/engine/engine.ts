@@ -5,8 +5,9 @@ import type { Plan } from '../core/plan/plan.ts';
 import type { MemberOptions } from '../core/resolve/targets.ts';
 import { messageOf } from '../util/text.ts';
 import { Signal, sleep } from '../util/time.ts';
-import { Controller, type ControllerOptions } from './appliance/controller.ts';
+import { Controller } from './appliance/controller.ts';
 import type { DeletionOptions } from './appliance/deletions.ts';
+import { Parts, type ApplianceOptions } from './appliance/parts.ts';
 import { DisabledMembers } from './disabled-members.ts';
 import { applianceHealth } from './health.ts';
 import { Hub, type HubOptions } from './informers/hub.ts';
@@ -29,7 +30,7 @@ import { ReadinessGate } from './readiness-gate.ts';
 import { StatusWriter } from './status-writer.ts';
 import { applianceStatus, isUp } from './status.ts';
 
-export interface EngineOptions extends HubOptions, MemberOptions, DeletionOptions, ControllerOptions {
+export interface EngineOptions extends HubOptions, MemberOptions, DeletionOptions, ApplianceOptions {
   /** How long a silent appliance holds up the readiness gate while another answers. */
   gateTimeoutMs: number;
   /** Undefined if the appliance reaches its members without hubsync's help. */
@@ -74,6 +75,7 @@ export class Engine {
   readonly #leadership: Leadership;
   /** The informers of every cluster. */
   readonly #informers: Informers[] = [];
+  readonly #appliances: Parts[];
   readonly #controllers: Controller[];
   readonly #gates: ReadinessGate[];
   readonly #statuses: StatusWriter;
@@ -92,13 +94,13 @@ export class Engine {
     const informers = informersFor(undefined, cluster);
     const others = new Map([...remotes].map(([name, each]) => [name, informersFor(name, each)]));
     const hub = (this.hub = new Hub(options, informers, problems, (change) => {
-      for (const { reconciler } of this.#controllers) reconciler.hubChanged(change);
+      for (const { reconciler } of this.#appliances) reconciler.hubChanged(change);
       statuses.hubChanged(change);
       if (change.kind !== 'declarations') return;
       this.#disabledMembers.configMapChanged(change.configMap, hub.catalog.get(change.configMap));
     }));
     const statuses = (this.#statuses = new StatusWriter({ hub, cluster, leadership, reporter }, () =>
-      this.#controllers.map(({ standings }) => standings),
+      this.#appliances.map(({ standings }) => standings),
     ));
     const sites = [[undefined, cluster] as const, ...remotes].map(([remote, cluster]) => ({
       remote,
@@ -113,8 +115,9 @@ export class Engine {
       topology: new Topology([[undefined, informers], ...others], problems, options.network, options.nodeSelector),
     };
     const context = { hub, listers, problems, reporter, options, cluster, leadership, network, statuses };
-    this.#controllers = balancers.map((balancer) => new Controller(balancer, context, wakeGate));
-    const gateViews = this.#controllers.map(({ gateView }) => gateView);
+    this.#appliances = balancers.map((balancer) => new Parts(balancer, context, wakeGate));
+    this.#controllers = this.#appliances.map((parts) => new Controller(parts, context));
+    const gateViews = this.#appliances.map(({ gateView }) => gateView);
     this.#gates = sites.map(({ wakeUp, ...site }) => {
       const cache = site.remote === undefined ? listers.local : listers.remote(site.remote);
       return new ReadinessGate({ ...context, ...site, cache }, gateViews, wakeUp);
@@ -133,7 +136,7 @@ export class Engine {
 
   /** Saves what was posted and not yet saved. */
   async save(): Promise<void> {
-    await Promise.all(this.#controllers.map(({ saver }) => saver.flush()));
+    await Promise.all(this.#appliances.map(({ saver }) => saver.flush()));
   }
 
   /** Plans every tenant as `run` would, and writes nothing. Throws if the hub or an appliance cannot be read. */
@@ -141,22 +144,24 @@ export class Engine {
     const stop = new AbortController();
     try {
       for (const controller of this.#controllers) {
-        await Promise.all([controller.network?.beginPreview(), controller.read()]).catch((error: unknown) => {
-          throw new Error(`appliance ${controller.name}: ${messageOf(error)}`);
+        const { name, network } = controller.parts;
+        await Promise.all([network?.beginPreview(), controller.read()]).catch((error: unknown) => {
+          throw new Error(`appliance ${name}: ${messageOf(error)}`);
         });
       }
       void this.hub.start(this.#cluster, stop.signal);
       await this.#settle(stop.signal);
       for (const controller of this.#controllers) {
-        await controller.findPartitions(controller.reconciler.ready().map(({ tenant }) => tenant));
-        if (live) await controller.liveReader.readAll(stop.signal);
+        const { reconciler, liveReader } = controller.parts;
+        await controller.findPartitions(reconciler.ready().map(({ tenant }) => tenant));
+        if (live) await liveReader.readAll(stop.signal);
         // These tenants may have had direct updates that the stored copy lacks, so the device is read for them.
-        const unread = live ? [] : controller.reconciler.all().filter(({ plan }) => plan.direct?.kind === 'read');
-        for (const { tenant } of unread) await controller.liveReader.readNow(tenant, stop.signal);
+        const unread = live ? [] : reconciler.all().filter(({ plan }) => plan.direct?.kind === 'read');
+        for (const { tenant } of unread) await liveReader.readNow(tenant, stop.signal);
       }
       await this.#settle(stop.signal);
       this.#disabledMembers.flush();
-      return this.#controllers.map(({ balancer, reconciler, network }) => ({
+      return this.#appliances.map(({ balancer, reconciler, network }) => ({
         balancer,
         network: network?.preview(),
         tenants: reconciler.all().map(({ tenant, plan }) => ({
@@ -174,9 +179,10 @@ export class Engine {
 
   /** What keeps the agent from being ready. One appliance of a pair is enough: the agent serves it. */
   missing(): string[] {
-    const down = this.#controllers.some(isUp) ? [] : this.#controllers;
+    const down = this.#appliances.some(isUp) ? [] : this.#appliances;
     const reasons = down.map(
-      ({ name, phase }) => `appliance ${name}: ${phase.kind === 'down' ? phase.problem.message : 'no answer yet'}`,
+      ({ name, contact: { phase } }) =>
+        `appliance ${name}: ${phase.kind === 'down' ? phase.problem.message : 'no answer yet'}`,
     );
     return [...this.hub.missing(), ...reasons];
   }
@@ -189,7 +195,7 @@ export class Engine {
       missing: this.missing(),
       watches: this.#watches(),
       problems: this.problems.all(),
-      appliances: this.#controllers.map((controller) => applianceStatus(controller, leader)),
+      appliances: this.#appliances.map((parts) => applianceStatus(parts, leader)),
     };
   }
 
@@ -199,13 +205,13 @@ export class Engine {
       leader: term !== undefined,
       watches: this.#watches(),
       problems: this.problems.all(),
-      appliances: this.#controllers.map((controller) => applianceHealth(controller, term, this.hub)),
+      appliances: this.#appliances.map((parts) => applianceHealth(parts, term, this.hub)),
     };
   }
 
   /** Asks an appliance about one of its tenants. */
   async liveStatus(appliance: string, tenant: string): Promise<LiveStatus | undefined> {
-    return this.#controllers.find((each) => each.name === appliance && isUp(each))?.details.of(tenant);
+    return this.#appliances.find((each) => each.name === appliance && isUp(each))?.details.of(tenant);
   }
 
   /** Waits until every watch that the plans need has synced or failed. */
@@ -219,8 +225,8 @@ export class Engine {
       if (fatal) throw new Error(fatal.cluster ? `cluster ${fatal.cluster}: ${fatal.message}` : fatal.message);
       const syncing = Object.values(this.#watches()).some((count) => count.syncing > 0);
       if (!outage && !syncing && this.hub.hasSynced()) {
-        if (this.#controllers.every(({ reconciler }) => reconciler.isClean())) return;
-        for (const { reconciler } of this.#controllers) await reconciler.flush();
+        if (this.#appliances.every(({ reconciler }) => reconciler.isClean())) return;
+        for (const { reconciler } of this.#appliances) await reconciler.flush();
       } else await sleep(PREVIEW_POLL_MS, signal);
     }
   }
@@ -230,7 +236,7 @@ export class Engine {
   }
 
   #stop(): void {
-    for (const { reconciler } of this.#controllers) reconciler.stop();
+    for (const { reconciler } of this.#appliances) reconciler.stop();
     this.#disabledMembers.stop();
     for (const informers of this.#informers) informers.closeAll();
   }

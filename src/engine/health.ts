@@ -2,7 +2,7 @@
 import { healthOfPools, type HealthEvidence, type PoolHealth } from '../core/live/pool-health.ts';
 import type { Stored } from '../core/plan/marker.ts';
 import { ownershipOf, type Agent } from '../core/plan/ownership.ts';
-import type { Controller } from './appliance/controller.ts';
+import type { Parts } from './appliance/parts.ts';
 import type { Planned } from './appliance/planned.ts';
 import type { ApplianceHealth } from './ports.ts';
 import { applianceSummary, tenantSummary } from './status.ts';
@@ -10,15 +10,15 @@ import { applianceSummary, tenantSummary } from './status.ts';
 const counted = new WeakMap<Stored, { evidence: HealthEvidence; pools: PoolHealth[] }>();
 
 /** `term` is undefined on a standby, whose view of the appliance is too old to alert on. */
-export function applianceHealth(controller: Controller, term: number | undefined, agent: Agent): ApplianceHealth {
-  const { reconciler, phase } = controller;
-  const isCurrent = term !== undefined && phase.term === term && reconciler.knowsAllTenants();
+export function applianceHealth(parts: Parts, term: number | undefined, agent: Agent): ApplianceHealth {
+  const { reconciler, contact } = parts;
+  const isCurrent = term !== undefined && contact.phase.term === term && reconciler.knowsAllTenants();
   return {
-    ...applianceSummary(controller, term !== undefined),
+    ...applianceSummary(parts, term !== undefined),
     isCurrent,
     tenants: reconciler.all().map((planned) => ({
       ...tenantSummary(planned, reconciler.knowledge),
-      pools: isCurrent ? poolsHealth(planned, controller, agent) : [],
+      pools: isCurrent ? poolsHealth(planned, parts, agent) : [],
     })),
   };
 }
@@ -26,7 +26,7 @@ export function applianceHealth(controller: Controller, term: number | undefined
 /** Empty for a tenant that the appliance lacks, or has from someone else. */
 function poolsHealth(
   { tenant, plan }: Planned,
-  { reconciler, liveReader, phase }: Controller,
+  { reconciler, liveReader, contact: { phase } }: Parts,
   agent: Agent,
 ): PoolHealth[] {
   const { observed, live, states } = reconciler.knowledge;

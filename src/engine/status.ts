@@ -5,31 +5,31 @@ import { subjectOf, undelivered } from '../core/plan/plan.ts';
 import { rejectionOf } from '../core/plan/tenant-state.ts';
 import { poolsOf } from '../core/template/template.ts';
 import { compareText } from '../util/text.ts';
-import type { Controller } from './appliance/controller.ts';
 import type { Knowledge } from './appliance/knowledge.ts';
+import type { Parts } from './appliance/parts.ts';
 import type { Planned } from './appliance/planned.ts';
 import type { Reconciler } from './appliance/reconciler.ts';
 import type { ApplianceStatus, TenantStatus, TenantSummary } from './ports.ts';
 
-export function isUp({ phase }: Controller): boolean {
+export function isUp({ contact: { phase } }: Parts): boolean {
   return phase.kind === 'standby' || phase.kind === 'leading';
 }
 
-export function applianceSummary(controller: Controller, leader: boolean): Omit<ApplianceStatus, 'tenants'> {
-  const { name, reconciler } = controller;
+export function applianceSummary(parts: Parts, leader: boolean): Omit<ApplianceStatus, 'tenants'> {
+  const { name, reconciler } = parts;
   return {
     appliance: name,
-    up: isUp(controller),
+    up: isUp(parts),
     memberUpdates: reconciler.knowledge.direct.isOn ? 'direct' : 'as3',
     oldestUndeliveredSeconds: leader ? Math.round(oldestUndeliveredMs(reconciler)) / 1000 : 0,
-    network: controller.network?.status(),
+    network: parts.network?.status(),
   };
 }
 
-export function applianceStatus(controller: Controller, leader: boolean): ApplianceStatus {
-  const { reconciler } = controller;
+export function applianceStatus(parts: Parts, leader: boolean): ApplianceStatus {
+  const { reconciler } = parts;
   return {
-    ...applianceSummary(controller, leader),
+    ...applianceSummary(parts, leader),
     tenants: reconciler
       .all()
       .map((planned) => tenantStatus(planned, reconciler.knowledge))

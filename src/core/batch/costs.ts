@@ -3,6 +3,10 @@ import type { Capacity } from './batch.ts';
 
 /** A longer request keeps urgent changes waiting; a shorter one spends more of its time on AS3's fixed costs. */
 export const TARGET_REQUEST_MS = 10_000;
+/** AS3 lists a stuck task as running for ever, but the task's lock lasts only this long. */
+export const AS3_LOCK_MS = 120_000;
+/** For this long, a busy AS3 may still be working on a post whose result is unknown: its lock's time, with a margin. */
+export const LONGEST_POST_MS = AS3_LOCK_MS + 60_000;
 /** The costs that are assumed until the first reply. They make the first batch ten tenants. */
 const ASSUMED = { fixedMs: 0, workMs: 1000 };
 /** How many tenants' latest timings are kept. Each tenant has one, so a busy tenant does not outweigh the others. */

@@ -1,5 +1,6 @@
 // The events that happen to a tenant on one appliance, and the pure function that folds each into the tenant's state.
 import { backoffMs } from '../../util/time.ts';
+import { AS3_LOCK_MS } from '../batch/costs.ts';
 import type { Feeders } from '../resolve/feeder.ts';
 import type { Origins } from '../resolve/origins.ts';
 import type { Intent } from '../template/catalog.ts';
@@ -23,8 +24,6 @@ const HANG_RETRY: Backoff = [60_000, 600_000];
 const PAUSE: Backoff = [250, 30_000];
 /** The back-off after AS3 has stopped waiting for a script, which may yet be applied. */
 const LATE_SCRIPT: Backoff = [20_000, 120_000];
-/** AS3 is taken to have ended a post this long after we stopped waiting for it. It is how long AS3's lock lasts. */
-const LATE_POST_MS = 120_000;
 /** Drift that returns this long after a repair's back-off has ended counts as new, and its back-off starts afresh. */
 const REPAIR_HOLDS_MS = 900_000;
 
@@ -105,7 +104,7 @@ const HANDLERS: Handlers = {
     return {
       outcomeUnknown: true,
       group: undefined,
-      noReply: { count, since: noReply?.since ?? sentAt, mayRunUntil: now + LATE_POST_MS },
+      noReply: { count, since: noReply?.since ?? sentAt, mayRunUntil: now + AS3_LOCK_MS },
       notBefore: now + backoffMs(count, ...(stillRunning ? LATE_SCRIPT : PAUSE), jitter),
     };
   },

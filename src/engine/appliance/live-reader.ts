@@ -1,15 +1,10 @@
-// Reads the live pools and virtual servers of our tenants: in a slow sweep, and just before each is posted.
+// Decides when our tenants are read on the device: in a slow sweep, and just before each is posted.
 import { isDeepStrictEqual } from 'node:util';
-import { recoverMembers } from '../../core/direct/recover.ts';
-import { mayLeaveNodes, servicesOf } from '../../core/live/findings.ts';
-import { awaitsMonitor } from '../../core/live/pool-health.ts';
-import { markerOf, type Stored } from '../../core/plan/marker.ts';
-import { poolsOf } from '../../core/template/template.ts';
+import { markerOf } from '../../core/plan/marker.ts';
 import { Signal, sleep, within } from '../../util/time.ts';
-import type { ApplianceFault, DeviceReader } from '../ports.ts';
+import type { ApplianceFault } from '../ports.ts';
 import { CONFIRM_AFTER_MS } from './live-state.ts';
-import type { ReadAccess } from './read-access.ts';
-import type { Reconciler } from './reconciler.ts';
+import { hasPools, hasServices, Readings, RECHECK_DOWN_MS, type ReadingsContext } from './readings.ts';
 
 /**
  * Heavy polling is known to make AS3's own requests fail. The calls of one second are made together, which costs the
@@ -24,26 +19,19 @@ const CALLS_PER_TENANT = 3;
 /** How long a post waits for the reading of its tenants' members. */
 export const LOOK_MS = 1000;
 const JUST_READ_MS = 100;
-/** How long to wait before reading a dead pool that has got new members, so that the monitor has time to try them. */
-const RECHECK_DOWN_MS = 5000;
 /** A read that found the device busy is retried after this long. An immediate retry could starve the other tenants. */
 const RETRY_BUSY_MS = 3000;
 
-export interface LiveReaderContext {
-  device: DeviceReader;
-  access: ReadAccess;
-  reconciler: Reconciler;
+export interface LiveReaderContext extends ReadingsContext {
   /** The time between sweeps. With Infinity, there is one sweep only, on becoming leader. */
   intervalMs: number;
   /** The term in which the appliance is being led. Undefined on a standby, and while it is down. */
   term: () => number | undefined;
 }
 
-const hasPools = (stored: Stored | undefined): stored is Stored => poolsOf(stored?.body).size > 0;
-const hasServices = (stored: Stored | undefined): stored is Stored => servicesOf(stored?.body ?? {}).length > 0;
-
 export class LiveReader {
   readonly #context: LiveReaderContext;
+  readonly #readings: Readings;
   readonly #wakeUp = new Signal();
   /** The tenants that the sweep has yet to read. */
   readonly #due = new Set<string>();
@@ -56,6 +44,11 @@ export class LiveReader {
 
   constructor(context: LiveReaderContext) {
     this.#context = context;
+    this.#readings = new Readings(context, {
+      request: (tenant, afterMs) => this.request(tenant, afterMs),
+      onPools: (tenant) => this.#unread?.tenants.delete(tenant),
+      onSweepCall: () => this.#calls++,
+    });
   }
 
   wake(): void {
@@ -121,8 +114,8 @@ export class LiveReader {
       // A tenant whose plan has just been corrected by a reading does not need another.
       if (live.readAt(tenant) >= Math.max(reconciler.get(tenant)?.since ?? 0, performance.now() - JUST_READ_MS)) return;
       const { outcomeUnknown } = states.get(tenant);
-      await this.#readPools(tenant, { signal: giveUp.signal, atRest: true });
-      if (outcomeUnknown) await this.#readVirtuals(tenant, true);
+      await this.#readings.pools(tenant, { signal: giveUp.signal, atRest: true });
+      if (outcomeUnknown) await this.#readings.virtuals(tenant, true);
     });
     const starved = access.failure('pools')?.fault.kind === 'busy' ? this.#next() : undefined;
     if (starved !== undefined) reads.push(this.#sweepOne(starved, giveUp.signal));
@@ -131,16 +124,16 @@ export class LiveReader {
 
   /** Reads the pools of a tenant that nothing else is writing. Returns why that failed, if it did. */
   async readNow(tenant: string, signal: AbortSignal): Promise<ApplianceFault | undefined> {
-    const read = await this.#readPools(tenant, { signal, atRest: true });
+    const read = await this.#readings.pools(tenant, { signal, atRest: true });
     return read ? undefined : this.#context.access.failure('pools')?.fault;
   }
 
   /** Reads every tenant once, for a command that has no time for a sweep. It gives up if the reads keep failing. */
   async readAll(signal: AbortSignal): Promise<void> {
     for (const { tenant } of this.#context.reconciler.all()) {
-      await this.#readPools(tenant, { signal, atRest: true });
+      await this.#readings.pools(tenant, { signal, atRest: true });
       if (this.#context.access.isBlind({ kind: 'pools' })) return;
-      await this.#readVirtuals(tenant, true);
+      await this.#readings.virtuals(tenant, true);
     }
   }
 
@@ -192,7 +185,7 @@ export class LiveReader {
   async #sweepOne(tenant: string, signal: AbortSignal): Promise<void> {
     const { access, reconciler } = this.#context;
     const { live, observed } = reconciler.knowledge;
-    const read = await this.#readPools(tenant, { signal, atRest: false });
+    const read = await this.#readings.pools(tenant, { signal, atRest: false });
     this.#noteLook(tenant, read);
     // An unread tenant is tried again in this sweep, since only a reading can show which direct updates it has had.
     const isUnread = hasPools(observed.get(tenant)) && observed.get(tenant)?.unreadSince !== undefined;
@@ -203,73 +196,10 @@ export class LiveReader {
       this.#calls = CALLS_PER_SECOND;
       return;
     }
-    await this.#readVirtuals(tenant, false);
+    await this.#readings.virtuals(tenant, false);
     const [unexplained] = Object.entries(live.down(tenant)).flatMap(([pool, reason]) => (reason ? [] : [pool]));
-    if (unexplained !== undefined) await this.#readReason(tenant, unexplained);
-    else await this.#readNodes(tenant);
-  }
-
-  /** Returns whether the reading counts. */
-  async #readPools(tenant: string, { signal, atRest }: { signal: AbortSignal; atRest: boolean }): Promise<boolean> {
-    const { device, access, reconciler } = this.#context;
-    const { observed, live } = reconciler.knowledge;
-    const stored = observed.get(tenant);
-    if (!hasPools(stored)) return true;
-    const isCurrent = this.#currency(tenant, atRest);
-    const pools = await access.read(
-      { kind: 'pools', subject: tenant },
-      () => this.#count(device.pools(tenant, signal), atRest),
-      signal,
-    );
-    if (!pools || signal.aborted || !isCurrent()) return false;
-    if (stored.unreadSince !== undefined) {
-      const recovered = recoverMembers(tenant, stored, pools, live.drift(tenant, { confirmed: true }).length > 0);
-      if (recovered) observed.amend(tenant, recovered);
-    }
-    live.sawPools(tenant, observed.get(tenant) ?? stored, pools);
-    this.#unread?.tenants.delete(tenant);
-    if (awaitsMonitor(pools, live.markedDown(tenant))) this.request(tenant, RECHECK_DOWN_MS);
-    this.#followUp(tenant);
-    return true;
-  }
-
-  async #readVirtuals(tenant: string, atRest: boolean): Promise<void> {
-    const { device, access, reconciler } = this.#context;
-    const { observed, live } = reconciler.knowledge;
-    const stored = observed.get(tenant);
-    if (!hasServices(stored)) return;
-    const isCurrent = this.#currency(tenant, atRest);
-    const virtuals = await access.read({ kind: 'virtuals', subject: tenant }, () =>
-      this.#count(device.virtuals(tenant), atRest),
-    );
-    if (!virtuals || !isCurrent()) return;
-    live.sawVirtuals(tenant, stored, virtuals);
-    this.#followUp(tenant);
-  }
-
-  async #readNodes(tenant: string): Promise<void> {
-    const { device, access, reconciler } = this.#context;
-    const { observed, live } = reconciler.knowledge;
-    const stored = observed.get(tenant);
-    if (!mayLeaveNodes(tenant, stored)) return;
-    const isCurrent = this.#currency(tenant, false);
-    const nodes = await access.read({ kind: 'nodes' }, () => this.#count(device.nodes(tenant), false));
-    if (!nodes || !isCurrent()) return;
-    live.sawNodes(tenant, stored, nodes);
-    this.#followUp(tenant);
-  }
-
-  async #readReason(tenant: string, pool: string): Promise<void> {
-    const { device, access, reconciler } = this.#context;
-    const details = await access.read({ kind: 'statistics' }, () =>
-      this.#count(device.memberDetails(tenant, pool), false),
-    );
-    reconciler.knowledge.live.sawReason(
-      tenant,
-      pool,
-      details?.find(({ reason }) => reason)?.reason ?? 'the device gives no reason',
-    );
-    this.#followUp(tenant);
+    if (unexplained !== undefined) await this.#readings.reason(tenant, unexplained);
+    else await this.#readings.nodes(tenant);
   }
 
   /** After a failed edit or deletion, nothing older is posted until the device has been read, or clearly cannot be. */
@@ -282,31 +212,5 @@ export class LiveReader {
       states.dispatch(tenant, { kind: 'looked' });
       reconciler.enqueue(tenant);
     } else this.request(tenant, CONFIRM_AFTER_MS);
-  }
-
-  /**
-   * Call before a reading. Returns a test of whether the reading still counts, which it does not if the tenant may have
-   * been written meanwhile. `atRest` means that the caller holds the tenant, and has not written it yet.
-   */
-  #currency(tenant: string, atRest: boolean): () => boolean {
-    const { reconciler } = this.#context;
-    const { observed, states } = reconciler.knowledge;
-    const [stored, { posts }] = [observed.get(tenant), states.get(tenant)];
-    const mayBeWritten = !atRest && reconciler.isWriting(tenant);
-    return () => !mayBeWritten && observed.get(tenant) === stored && states.get(tenant).posts === posts;
-  }
-
-  /** Asks for a second reading, if the first found drift to confirm or a dead pool whose reason is not known yet. */
-  #followUp(tenant: string): void {
-    const { live } = this.#context.reconciler.knowledge;
-    const isUnconfirmed = live.drift(tenant, { confirmed: false }).length > 0;
-    const lacksReason = Object.values(live.down(tenant)).includes('');
-    if (isUnconfirmed || lacksReason) this.request(tenant, CONFIRM_AFTER_MS);
-  }
-
-  /** Counts a call towards the sweep's limit. Calls that are made just before a write are not limited. */
-  #count<T>(call: Promise<T>, atRest: boolean): Promise<T> {
-    this.#calls += Number(!atRest);
-    return call;
   }
 }

@@ -1,14 +1,10 @@
 // An earlier leader's last post may still be running, and may change the appliance after the new leader has read it.
 // Direct updates, the readiness gate and the status `synced` therefore wait for a read from after that post's end.
+import { LONGEST_POST_MS } from '../../core/batch/costs.ts';
 import type { LoadBalancer } from '../ports.ts';
 import type { ReadAccess } from './read-access.ts';
 import type { Reconciler } from './reconciler.ts';
 
-/**
- * How long the gate and the status wait for the earlier post. AS3 lists a stuck task as running for ever, but the
- * task's lock lasts only 2 minutes.
- */
-const PATIENCE_MS = 180_000;
 const ASK_AGAIN_MS = 5000;
 
 export class Predecessor {
@@ -57,7 +53,7 @@ export class Predecessor {
     const mayBePosting = isIdle === undefined ? !this.#access.isBlind({ kind: 'tasks' }) : !isIdle;
     return async () => {
       if (isIdle) this.#reconciler.knowledge.direct.open();
-      if (mayBePosting && performance.now() < (this.#since ?? -Infinity) + PATIENCE_MS) return;
+      if (mayBePosting && performance.now() < (this.#since ?? -Infinity) + LONGEST_POST_MS) return;
       // The plans must first take in what the read has found.
       await this.#reconciler.flush();
       this.#since = undefined;

@@ -148,24 +148,24 @@ function planDeploy(input: PlanInput, template: Template, adopt: string | undefi
   const rendered = input.render(template, { superseded: false, flags: input.flags });
   const hold = whyNotOurs(input, rendered, adopt);
   if (hold) return { state: 'held', rendered, problems: [hold, ...rendered.problems] };
-  if (!accepted || accepted.digest === template.digest) return planUpdate(input, rendered);
+  if (!accepted) return planTransition(input, template) ?? planUpdate(input, rendered);
+  if (accepted.digest === template.digest) return planUpdate(input, rendered);
 
   const stop = editHold(input, accepted, rendered, adopt);
-  const plan = stop ? fallBack(input, stop.state, stop.problems) : planEdit(input, accepted, rendered);
+  const plan = stop
+    ? fallBack(input, stop.state, stop.problems)
+    : (planTransition(input, template) ?? planEdit(input, planUpdate(input, rendered)));
   if (plan.state !== 'waiting' || rendered.freshness === 'fresh') return plan;
   const behind = rendered.slots.flatMap(({ reason, remote }) => (reason === 'NotSynced' ? [remote] : []));
   return { ...plan, editAwaits: hasSeparateSources(template) ? behind : [undefined] };
 }
 
-/** Chooses between a new template and the template in force. */
-function planEdit(input: PlanInput, accepted: Template, rendered: ReturnType<PlanInput['render']>): Plan {
-  const transition = planTransition(input, accepted, rendered.template);
-  if (transition?.action) return transition;
-  const wanted = planUpdate(input, rendered);
+/** Chooses between `wanted`, the plan for a new template, and the template in force. */
+function planEdit(input: PlanInput, wanted: Plan): Plan {
   if (defersAdditionsAgain(input, wanted.action)) {
     // The members that the last post left out are added first. Otherwise a series of edits could keep them out for
     // ever.
-    const followUp = followPods(input, accepted, 'pending', []);
+    const followUp = followPods(input, input.accepted, 'pending', []);
     if (followUp.action && !followUp.action.changesTemplate) return followUp;
   }
   // The plan is not final: planning again after the post closes the watches that only the old template needed.
@@ -176,11 +176,13 @@ function planEdit(input: PlanInput, accepted: Template, rendered: ReturnType<Pla
 }
 
 /** An edit of Common that the device has refused may only have removed an object that tenants still use. */
-function planTransition(input: PlanInput, accepted: Template, edited: Template): Plan | undefined {
-  const rejection = input.rejection(edited);
-  const transition = rejection?.cause === 'failed' ? transitionTo(edited, accepted) : undefined;
-  const template = transition && certify(transition, accepted, input.secret).template;
-  return rejection && template && followPods(input, template, 'rejected', [rejection.problem]);
+function planTransition(input: PlanInput, edited: Template): Plan | undefined {
+  const [rejection, present] = [input.rejection(edited), input.accepted ?? input.stored];
+  if (rejection?.cause !== 'failed' || !present) return undefined;
+  const transition = transitionTo(edited, present);
+  const template = transition && certify(transition, input.accepted, input.secret).template;
+  const plan = followPods(input, template, 'rejected', [rejection.problem]);
+  return plan.action && plan;
 }
 
 function defersAdditionsAgain({ deferred, stored, outcomeUnknown }: PlanInput, action: Action | undefined): boolean {

@@ -6,13 +6,16 @@ import { child, isObject, type JsonObject } from '../json.ts';
 import { isBlanked } from '../secrets.ts';
 import { declaredDigest, isVirtualServer, type Template } from '../template/template.ts';
 
+/** The template in force. For a Common that is yet to be adopted, it is the stored copy, whose members stay as they are. */
+type Present = Pick<Template, 'body'> & Partial<Template>;
+
 /**
- * `edited` with the objects that it removes from `accepted`. Undefined unless it both adds and removes some. Virtual
+ * `edited` with the objects that it removes from `present`. Undefined unless it both adds and removes some. Virtual
  * servers are not kept, since their successors may need their addresses.
  */
-export function transitionTo(edited: Template, accepted: Template): Template | undefined {
+export function transitionTo(edited: Template, present: Present): Template | undefined {
   if (!isCommon(edited.tenant)) return undefined;
-  const [before = {}, after = {}] = [child(accepted.body, 'Shared'), child(edited.body, 'Shared')];
+  const [before = {}, after = {}] = [child(present.body, 'Shared'), child(edited.body, 'Shared')];
   const removed = objectsOnlyIn(before, after).filter(([, item]) => !isVirtualServer(item));
   if (removed.length === 0 || objectsOnlyIn(after, before).length === 0) return undefined;
 
@@ -20,7 +23,7 @@ export function transitionTo(edited: Template, accepted: Template): Template | u
   const body = { ...edited.body, Shared: { ...after, ...kept } };
   const settings = { ...edited.settings };
   for (const kind of ['services', 'certificates'] as const) {
-    const references = Object.entries(accepted.settings[kind] ?? {}).filter(([path]) => namesOneOf(kept, path));
+    const references = Object.entries(present.settings?.[kind] ?? {}).filter(([path]) => namesOneOf(kept, path));
     const merged = { ...Object.fromEntries(references), ...settings[kind] };
     if (references.length > 0) Object.assign(settings, { [kind]: merged });
   }

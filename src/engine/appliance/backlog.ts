@@ -5,7 +5,8 @@ import { isolationOf } from '../../core/batch/isolation.ts';
 import { COMMON } from '../../core/common.ts';
 import { oneForEachNode } from '../../core/members.ts';
 import { versionOf } from '../../core/plan/marker.ts';
-import type { Action } from '../../core/plan/plan.ts';
+import { subjectOf, type Action } from '../../core/plan/plan.ts';
+import { rejectionOf } from '../../core/plan/tenant-state.ts';
 import type { Knowledge } from './knowledge.ts';
 import type { Reconciler } from './reconciler.ts';
 
@@ -17,8 +18,15 @@ export function backlogOf(reconciler: Reconciler): Queued[] {
     const main = action && !waitsForCommon(action, common, commonExists) ? [describe(action, since, knowledge)] : [];
     const mayWait = main.every(({ isolation }) => isolation.kind === 'quarantined');
     const meanwhile = interim && mayWait ? describe(interim, since, knowledge) : undefined;
-    return meanwhile?.isolation.kind === 'healthy' ? [...main, meanwhile] : main;
+    if (meanwhile?.isolation.kind === 'healthy') return [...main, meanwhile];
+    // A tenant in quarantine has few turns. An edit that keeps being refused must not take them all from its members.
+    return meanwhile && action && wasJustRefused(action, knowledge) ? [meanwhile] : main;
   });
+}
+
+function wasJustRefused(action: Action, { states }: Knowledge): boolean {
+  const state = states.get(action.tenant);
+  return state.sent?.action.changesTemplate === true && rejectionOf(state, subjectOf(action)) !== undefined;
 }
 
 function describe(action: Action, since: number, { states, observed, nodes, costs }: Knowledge): Queued {

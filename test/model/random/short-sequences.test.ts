@@ -216,6 +216,32 @@ it.each([
       place('10.1.0.6', 't3', 'terminating', 300),
     ],
   ],
+  [
+    'a rename in Common goes through while Common is being adopted from a cluster that was rebuilt',
+    { costs: { requestMs: 1000, tenantMs: 500, restMs: 20, restBusy: 'post' }, gate: false, seed: 2147483619 },
+    [
+      { type: 'rebuild', tenant: 't1', late: 'services', forMs: 100_000, thenMs: 0 },
+      { type: 'share', name: 'blue', withUsers: true, thenMs: 4000 },
+    ],
+  ],
+  [
+    "a tenant's members get a turn in quarantine, though its refused edit is always due by then",
+    { costs: { requestMs: 3000, syncLimitMs: 1000 }, appliances: 2, agents: 2, gate: false, seed: 1381619004 },
+    [
+      { type: 'trouble', on: 1, tenant: 't1', kind: 'failing', thenMs: 4000 },
+      { type: 'prune', thenMs: 0 },
+      { type: 'share', name: 'blue', withUsers: true, thenMs: 4300 },
+      { type: 'unshare', thenMs: 94_000 },
+      { type: 'byHand', on: 1, tenant: 't1', pool: 'web', kind: 'addMember', pick: 2, thenMs: 1100 },
+      {
+        type: 'edit',
+        name: 'c',
+        content: { tenants: ['t4', 't3', 't1', 't0'], version: 1, flaw: 'shape', uses: true },
+        thenMs: 0,
+      },
+      { type: 'edit', name: 'b', content: { tenants: ['t2', 't4', 't3'], version: 0, uses: true }, thenMs: 300 },
+    ],
+  ],
 ])('%s', (_, setup, steps) =>
   withRun({ ...SETUP, ...setup }, async (run) => {
     for (const step of steps) await run.take(step);

@@ -14,7 +14,7 @@ export const PARTITIONS = '/mgmt/tm/auth/partition';
 const AT_ONCE = 4;
 /** Most calls take milliseconds, and the slowest statistics that users report take 30 s. */
 const DEADLINE_MS = 40_000;
-/** Without a reason, the end of every call would make a new exception, with its stack. */
+/** The reason given to `abort`. Without one, the end of every call would create an exception and its stack. */
 const ENDED = new Error('the call was given up');
 
 /** An object's path as one segment of a URL. */

@@ -1,6 +1,7 @@
 // Objects in Common that other tenants use.
 import { describe, expect, it } from 'vitest';
 import { declaration, endpointSlice, service, tenant } from '../support/builders.ts';
+import { MemoryApi } from './memory-api.ts';
 import { hub, MINUTE, promptChanges, shared, start, wait } from './scene.ts';
 
 describe('a shared pool that is renamed', () => {
@@ -21,11 +22,11 @@ describe('a shared pool that is renamed', () => {
     scene.appliance.members(`/Common/Shared/${name}`).map(({ address }) => address);
   const LACKING = { profileTCP: { bigip: '/Common/gone' } };
 
-  const started = () =>
+  const started = (inHub = common('before'), page = service('sorry', 'page')) =>
     start({
       objects: [
-        ...[common('before'), user('shop', 'before'), user('blog', 'before')],
-        ...[service('sorry', 'page'), endpointSlice('sorry', 'page', SHARED_PODS)],
+        ...[inHub, user('shop', 'before'), user('blog', 'before')],
+        ...[page, endpointSlice('sorry', 'page', SHARED_PODS)],
       ],
       prepare: (appliance) => appliance.missingObjects.add('/Common/gone'),
     });
@@ -88,6 +89,58 @@ describe('a shared pool that is renamed', () => {
       await wait(MINUTE);
       expect([inCommon(scene), used(scene, 'shop'), scene.reasons()]).toEqual([['before'], 'before', []]);
     });
+  });
+
+  describe('keeps its old name following its pods', () => {
+    const labelled = (name) => service('sorry', 'page', { tenant: 'Common', app: 'Shared', pool: name });
+    const byLabel = (name, namespaces) => hub('common', declaration(shared({ [name]: pool })), { namespaces });
+    const MASKED = { constants: { class: 'Constants', maskConstants: true, key: 'x' } };
+    const adopting = structuredClone(common('after'));
+    adopting.metadata.annotations['hubsync.io/adopt'] = 'true';
+
+    it.each([
+      ['when its Service is relabelled', byLabel('before', 'sorry'), [byLabel('after', 'sorry'), labelled('after')]],
+      ['when the edit looks in another namespace', byLabel('before', 'sorry'), [byLabel('after', 'other')]],
+      ['after a restart, though AS3 masks a part of Common', common('before', MASKED), [common('after', MASKED)], {}],
+      ['when another owner adopts it', common('before'), [adopting], { options: { ownerId: 'next' } }, 0],
+    ])('%s', async (_, before, edits, restart = undefined, restartAfterMs = 5 * MINUTE) => {
+      const scene = await started(before, labelled('before'));
+      scene.put(...edits);
+      await wait(restartAfterMs);
+      if (restart) scene.restart(restart);
+      await wait(5 * MINUTE);
+      scene.put(endpointSlice('sorry', 'page', ['10.1.7.2']));
+      await wait(15_000);
+      expect(inCommon(scene)).toContain('after');
+      expect(sharedMembers(scene, 'before')).toEqual(['10.1.7.2']);
+    });
+  });
+
+  it('takes later edits while its old name is kept', async () => {
+    const scene = await started();
+    scene.put(common('after'), user('shop', 'after'));
+    await wait(5 * MINUTE);
+    scene.put(common('after', { after: { ...pool, slowRampTime: 5 } }));
+    await wait(MINUTE);
+    expect([inCommon(scene), scene.appliance.stored('Common').Shared.after.slowRampTime]).toEqual([
+      ['after', 'before'],
+      5,
+    ]);
+  });
+
+  it('is not begun if the edit also drains the cluster of its pods', async () => {
+    const green = new MemoryApi();
+    for (const each of [service('sorry', 'next'), endpointSlice('sorry', 'next', ['10.9.7.1'])]) green.store.put(each);
+    const scene = await started();
+    scene.restart({ remotes: { green }, options: { localCluster: 'blue' } });
+    const annotations = {
+      'hubsync.io/services': 'Common/Shared/after: sorry/next',
+      'hubsync.io/clusters': 'blue=drain, green',
+    };
+    scene.put(hub('common', declaration(shared({ after: pool })), { annotations }), user('shop', 'after'));
+    await wait(5 * MINUTE);
+    expect([inCommon(scene), scene.tenant('Common').state]).toEqual([['before'], 'rejected']);
+    expect(scene.appliance.members('/Common/Shared/before')).toMatchObject([{ adminState: 'enable' }]);
   });
 
   it('is not begun if AS3 finds the edit invalid', async () => {

@@ -1,8 +1,8 @@
 // Finds malformed addresses and ports.
 import { isObject, type Json } from '../json.ts';
 import { shortestForm } from '../records.ts';
-import { isSlot, VIRTUAL_SERVER } from '../template/template.ts';
-import { finderOf, valuesAt, type Finding, type Item } from './finding.ts';
+import { isSlot } from '../template/template.ts';
+import { finderOf, valuesAt, VIRTUAL_SERVER, type Finding, type Item } from './finding.ts';
 
 export interface Address {
   ip: string;

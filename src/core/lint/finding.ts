@@ -22,6 +22,8 @@ export interface Item {
   body: JsonObject;
 }
 
+export const VIRTUAL_SERVER = /^Service_(HTTPS?|TCP|UDP|SCTP|L4|Generic|Forwarding)$/;
+
 export function itemsOf(tenant: string, body: JsonObject): Item[] {
   return childrenOfClass(body, 'Application').flatMap(([app, application]) =>
     Object.entries(application).flatMap(([name, item]): Item[] =>

@@ -2,8 +2,7 @@
 import { memoize } from '../../util/memoize.ts';
 import { nearest } from '../../util/text.ts';
 import { child, isObject, type Json, type JsonObject, type Path } from '../json.ts';
-import { VIRTUAL_SERVER } from '../template/template.ts';
-import { itemsOf, valuesAt, type Finding, type Item } from './finding.ts';
+import { itemsOf, valuesAt, VIRTUAL_SERVER, type Finding, type Item } from './finding.ts';
 
 const words = (text: string): string[] => text.split(' ');
 

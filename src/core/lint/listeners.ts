@@ -1,9 +1,8 @@
 // Virtual servers that the device would refuse to have together: it could not tell their traffic apart, or two tenants
 // would each own the same address.
 import { isObject, listOf, type Json, type JsonObject, type Path } from '../json.ts';
-import { VIRTUAL_SERVER } from '../template/template.ts';
 import { parseAddress, type Address } from './addresses.ts';
-import type { Finding, Item, Tenants } from './finding.ts';
+import { VIRTUAL_SERVER, type Finding, type Item, type Tenants } from './finding.ts';
 import { follow } from './pointers.ts';
 
 const DEFAULT_PORTS: Record<string, number> = { Service_HTTP: 80, Service_HTTPS: 443 };

@@ -1,7 +1,6 @@
 // Pointers that lead nowhere, by AS3's rules.
 import { child, childrenOfClass, isObject, type Json, type JsonObject, type Path } from '../json.ts';
-import { VIRTUAL_SERVER } from '../template/template.ts';
-import { finderOf, suggest, type Finding, type Item, type Tenants } from './finding.ts';
+import { finderOf, suggest, VIRTUAL_SERVER, type Finding, type Item, type Tenants } from './finding.ts';
 
 /** Where plain text is a pointer, and the class that it must lead to. Anywhere else a pointer is `{ use: … }`. */
 const textPointersIn = finderOf([

@@ -4,7 +4,7 @@ import { certify, type Certified } from './certificates.ts';
 import { editHold } from './edit-holds.ts';
 import { flagsInForce } from './flags.ts';
 import { adoptionHeld, leftBehind, mayTakeOver, ownedElsewhere, whyNotOurs } from './takeover.ts';
-import { transitionTo } from './transition.ts';
+import { presentOf, transitionTo } from './transition.ts';
 import { planUpdate } from './update.ts';
 import { markerOf } from './marker.ts';
 import { isOnlyLeftovers, isUnwanted, isWithdrawn, withLiveProblems } from '../live/drift.ts';
@@ -148,16 +148,32 @@ function planDeploy(input: PlanInput, template: Template, adopt: string | undefi
   const rendered = input.render(template, { superseded: false, flags: input.flags });
   const hold = whyNotOurs(input, rendered, adopt);
   if (hold) return { state: 'held', rendered, problems: [hold, ...rendered.problems] };
-  if (!accepted) return planTransition(input, template) ?? planUpdate(input, rendered);
-  if (accepted.digest === template.digest) return planUpdate(input, rendered);
+  if (accepted?.digest === template.digest) return planUpdate(input, rendered);
 
-  const stop = editHold(input, accepted, rendered, adopt);
-  const plan = stop
-    ? fallBack(input, stop.state, stop.problems)
-    : (planTransition(input, template) ?? planEdit(input, planUpdate(input, rendered)));
+  const stop = accepted && editHold(input, accepted, rendered, adopt);
+  const plan = stop ? fallBack(input, stop.state, stop.problems) : planNewTemplate(input, rendered);
+  if (!accepted) return plan;
   if (plan.state !== 'waiting' || rendered.freshness === 'fresh') return plan;
   const behind = rendered.slots.flatMap(({ reason, remote }) => (reason === 'NotSynced' ? [remote] : []));
   return { ...plan, editAwaits: hasSeparateSources(template) ? behind : [undefined] };
+}
+
+/**
+ * The device may have refused an edit of Common merely because it removes objects that tenants still use. So the
+ * transitional template, which keeps those, goes before the edit is tried again.
+ */
+function planNewTemplate(input: PlanInput, rendered: ReturnType<PlanInput['render']>): Plan {
+  const { tenant, stored, accepted } = input;
+  const rejection = input.rejection(rendered.template);
+  const draft =
+    stored && rejection?.cause === 'failed' && transitionTo(rendered.template, presentOf(tenant, stored, accepted));
+  const transition = draft ? certify(draft, accepted, input.secret).template : undefined;
+  const first = followPods(input, transition, 'rejected', rejection ? [rejection.problem] : []);
+  if (first.action?.changesTemplate) return first;
+  if (!accepted) return planUpdate(input, rendered);
+  // A transitional template that was recovered from the appliance may lack secrets, which the one made here has.
+  const inForce = transition?.digest === accepted.digest ? transition : accepted;
+  return planEdit({ ...input, accepted: inForce }, planUpdate(input, rendered));
 }
 
 /** Chooses between `wanted`, the plan for a new template, and the template in force. */
@@ -173,16 +189,6 @@ function planEdit(input: PlanInput, wanted: Plan): Plan {
   // The edit cannot go out yet, and the template before it must not stop following pods meanwhile.
   const own = wanted.problems.filter(({ reason }) => ['Rejected', 'AddressConflict', 'Forbidden'].includes(reason));
   return { ...fallBack(input, wanted.state, own), ...(wanted.awaited?.length && { awaited: wanted.awaited }) };
-}
-
-/** An edit of Common that the device has refused may only have removed an object that tenants still use. */
-function planTransition(input: PlanInput, edited: Template): Plan | undefined {
-  const [rejection, present] = [input.rejection(edited), input.accepted ?? input.stored];
-  if (rejection?.cause !== 'failed' || !present) return undefined;
-  const transition = transitionTo(edited, present);
-  const template = transition && certify(transition, input.accepted, input.secret).template;
-  const plan = followPods(input, template, 'rejected', [rejection.problem]);
-  return plan.action && plan;
 }
 
 function defersAdditionsAgain({ deferred, stored, outcomeUnknown }: PlanInput, action: Action | undefined): boolean {

@@ -78,6 +78,7 @@ const HANDLERS: Handlers = {
       intent.kind === 'deploy' ? intent.template.digest : 'removal',
       ...(accepted ? [declaredDigest(accepted.digest)] : []),
     ];
+    // The digest of a renewal, or of a transitional template, begins with that of the template that it is made from.
     return { accepted, rejections: state.rejections.filter(({ key }) => wanted.some((each) => key.startsWith(each))) };
   },
 

@@ -84,7 +84,8 @@ export class SlotFiller {
       hasMoved: (service) => this.#hasMoved(service),
     };
     const choice = chooseFeeder(contest);
-    // A slot does not return to the Service that has lost it, so all that speaks for a hand-over must be current.
+    // A slot does not return to a Service that has lost it, so a hand-over must not rest on an interrupted watch. The
+    // choice is made again only to record its reads as strict ones.
     if (contest.incumbent && choice.feeder?.service !== contest.incumbent.service) {
       view.strictly(() => {
         claims.consult(undefined);

@@ -65,17 +65,22 @@ function takesLabels(template: Template, pool: string, entries: JsonObject[]): b
   return entries.some((entry) => isSlot(entry) && !namedServices(template.settings, pool, priorityGroupOf(entry)));
 }
 
+/** A slot's key in the marker's `feeders`. `cluster` is undefined for a template that lists none. */
+export function feederKeyOf(pool: string, priorityGroup: number, cluster: string | undefined): string {
+  return slotKey(pool, priorityGroup) + (cluster === undefined ? '' : `@${cluster}`);
+}
+
 export function sourcesOf(
   template: Template,
   sites: Site[],
   [pool, slot]: [string, JsonObject],
   feeders: Feeders = {},
 ): Source[] {
-  const key = slotKey(pool, priorityGroupOf(slot));
+  const keyIn = (cluster?: string): string => feederKeyOf(pool, priorityGroupOf(slot), cluster);
   const names = namedServices(template.settings, pool, priorityGroupOf(slot));
   return sites.flatMap((site): Source[] => {
     const { name, remote, view, claims } = site;
-    const feederKey = name === undefined ? key : `${key}@${name}`;
+    const feederKey = keyIn(name);
     if (names) {
       return names.map((named) => {
         const byName = view.byName();
@@ -92,7 +97,7 @@ export function sourcesOf(
       });
     }
     // The local cluster's Service keeps its slot when a list of clusters is added or removed.
-    const earlier = remote === undefined ? (feeders[key] ?? feeders[`${key}@${view.cluster}`]) : undefined;
+    const earlier = remote === undefined ? (feeders[keyIn()] ?? feeders[keyIn(view.cluster)]) : undefined;
     return [
       { id: name ?? '', site, named: undefined, feederKey, incumbent: feeders[feederKey] ?? earlier, view, claims },
     ];

@@ -32,7 +32,7 @@ export interface ClusterView {
   attempt<T>(work: () => T): Reading & { value: T };
   /**
    * Makes the reads in `work` count as stale from the moment that their watch is interrupted, and not only once it has
-   * failed. It is for evidence that misleads if other watches are ahead of it.
+   * failed. Use it where a moment's lag does lasting harm, as when a pool would go to a Service whose pods have just gone.
    */
   strictly: (work: () => void) => void;
 

@@ -33,15 +33,12 @@ export interface Template {
   settings: Settings;
   /**
    * The digest of the source, body and settings, secrets included. Once Certificates are filled from Secrets, a dot and
-   * the digest of the certificates follow.
+   * the digest of the certificates follow. A transitional template of Common has `<edit>+<kept>` before that dot.
    */
   digest: string;
   /** The template was recovered from a stored copy that the appliance masked in part, so it must not be posted. */
   incomplete?: boolean;
 }
-
-/** The classes of virtual servers. */
-export const VIRTUAL_SERVER = /^Service_(HTTPS?|TCP|UDP|SCTP|L4|Generic|Forwarding)$/;
 
 /** The member entries of each pool, by `application/pool`. */
 export type Pools = Map<string, JsonObject[]>;
@@ -69,10 +66,6 @@ export function namedFor({ services = {} }: References, pool: string): string[] 
 
 export function wantsSave(template: Template | undefined): boolean {
   return template?.settings.persist !== false;
-}
-
-export function isVirtualServer(item: JsonObject): boolean {
-  return typeof item.class === 'string' && VIRTUAL_SERVER.test(item.class);
 }
 
 /** A member entry that is filled from a Service. */

@@ -57,13 +57,24 @@ describe('drift', () => {
     expect(scene.members()).toEqual([A, B]);
   });
 
+  const withRatio = (ratio) => {
+    const body = tenant('shop', { pools: 2 });
+    body.shop.app.pool1.members[0].ratio = ratio;
+    return hub('shop', declaration(body));
+  };
+  const api = [service('shop', 'api', { tenant: 'shop', pool: 'pool1' }), endpointSlice('shop', 'api', [C])];
+
+  it('in which a new pod is a member already does not cost it its place when an edit is posted', async () => {
+    const scene = await start({ objects: [withRatio(2), ...api] });
+    scene.appliance.byHand.addMember(POOL, '10.1.0.4:8080');
+    const sizes = new Set();
+    scene.appliance.onApply(() => sizes.add(scene.members().length));
+    scene.put(withRatio(3), endpointSlice('shop', 'web', [A, B, '10.1.0.4']));
+    await wait(MINUTE);
+    expect([[...sizes], scene.tenant().state]).toEqual([[3], 'synced']);
+  });
+
   it('that one reading alone shows costs no member when an edit is posted', async () => {
-    const withRatio = (ratio) => {
-      const body = tenant('shop', { pools: 2 });
-      body.shop.app.pool1.members[0].ratio = ratio;
-      return hub('shop', declaration(body));
-    };
-    const api = [service('shop', 'api', { tenant: 'shop', pool: 'pool1' }), endpointSlice('shop', 'api', [C])];
     const scene = await start({ objects: [withRatio(2), ...api] });
     const sizes = new Set();
     scene.appliance.onApply(() => sizes.add(scene.members().length));

@@ -24,6 +24,8 @@ export interface Findings {
   deviations: Record<string, Deviation>;
   /** By `placeOf`, the descriptions that are not as stored. '' is none. */
   descriptions: Record<string, string>;
+  /** The members that the device has and the stored copy lacks, by `placeOf`. */
+  unstored: Set<string>;
   /** What a post should repair, in words. */
   drift: string[];
   /** What was done by hand and is respected, in words. */
@@ -45,6 +47,7 @@ export function comparePools(stored: Stored, live: Map<string, LiveMember[]>): F
   const findings: Findings = {
     deviations: {},
     descriptions: {},
+    unstored: new Set(),
     drift: [],
     handChanges: [],
     down: [],
@@ -68,7 +71,7 @@ function compareMembers(
   pool: string,
   entries: JsonObject[],
   { stored, members }: { stored: Stored; members: LiveMember[] | undefined },
-  { deviations, descriptions, drift, handChanges }: Findings,
+  { deviations, descriptions, unstored, drift, handChanges }: Findings,
 ): void {
   const marker = markerOf(stored);
   const addressed = members?.filter(({ node }) => node) ?? [];
@@ -84,6 +87,7 @@ function compareMembers(
     const list = isByHand(deviation, place in (marker?.byHand ?? {})) ? handChanges : drift;
     if (members) list.push(`member ${memberName(member)} of pool ${pool} is ${deviation.live}`);
   }
+  for (const place of unmatched.keys()) unstored.add(place);
   for (const stranger of strangersIn(pool, marker?.slots[pool] ?? [], [...unmatched.values()])) drift.push(stranger);
 }
 

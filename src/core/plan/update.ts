@@ -149,7 +149,8 @@ function appliedOf(input: PlanInput, { body: wanted }: Rendered): Applied {
   const mayHave = (member: Member): boolean => {
     const place = placeOf(member.pool, member);
     // Until the device is read, direct updates may have given it any member.
-    return stored?.unreadSince !== undefined || place in sentStates || deviations.get(place)?.live === 'missing';
+    if (stored?.unreadSince !== undefined || place in sentStates) return true;
+    return deviations.get(place)?.live === 'missing' || live.findings?.unstored.has(place) === true;
   };
   return { body, mayHave, unconfirmed: isUnconfirmed(input), outcomeUnknown: mayDiffer(input), deferred };
 }

@@ -64,9 +64,14 @@ export class LiveState {
   }
 
   /** What plans take from the last reading of the tenant's members. */
-  deviations(tenant: string): Pick<Findings, 'deviations' | 'descriptions' | 'gone'> {
-    const { deviations = {}, descriptions = {}, gone = false } = this.findings(tenant) ?? {};
-    return { deviations, descriptions, gone };
+  deviations(tenant: string): Pick<Findings, 'deviations' | 'descriptions' | 'unstored' | 'gone'> {
+    const {
+      deviations = {},
+      descriptions = {},
+      unstored = new Set<string>(),
+      gone = false,
+    } = this.findings(tenant) ?? {};
+    return { deviations, descriptions, unstored, gone };
   }
 
   sawPools(tenant: string, stored: Stored, pools: Map<string, LiveMember[]>): void {

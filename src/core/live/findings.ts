@@ -87,7 +87,7 @@ function compareMembers(
     const list = isByHand(deviation, place in (marker?.byHand ?? {})) ? handChanges : drift;
     if (members) list.push(`member ${memberName(member)} of pool ${pool} is ${deviation.live}`);
   }
-  for (const place of unmatched.keys()) unstored.add(place);
+  unmatched.forEach((_, place) => unstored.add(place));
   for (const stranger of strangersIn(pool, marker?.slots[pool] ?? [], [...unmatched.values()])) drift.push(stranger);
 }
 

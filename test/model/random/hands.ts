@@ -85,9 +85,12 @@ export class Hands {
     }
   }
 
-  /** An accident may have taken the markers, and what they recorded. */
+  /** An accident may have taken the markers, and what they recorded. A reboot brings back a state that was saved. */
   reverted() {
-    for (const hand of this.#states.values()) this.#release(hand);
+    for (const hand of this.#states.values()) {
+      this.#release(hand);
+      if (this.#onDevice(hand) === hand.state) hand.lifted = false;
+    }
   }
 
   /** The state may stay or go from now on. */

@@ -197,8 +197,8 @@ class Run {
     // Wrong flags can leave a pool empty. A stranger would then pass for its only member, and hold their correction.
     byHand: (step, _device, _safety, hands) => (this.#wrongFlags && step.kind === 'addMember') || hands.edit(step),
     accident: ({ kind }, device, safety, hands) => {
-      if (kind !== 'expireTokens') hands.reverted();
       device.tamper(ACCIDENTS[kind]);
+      if (kind !== 'expireTokens') hands.reverted();
       if (kind === 'reboot' || kind === 'wipe') safety.reverted();
     },
   };

@@ -125,8 +125,8 @@ function buildProgram(finish: (code: number) => void): Command {
       throw new UsageError('an argument is neither a command nor a flag (a boolean takes =false); see hubsync --help');
     }
     const [ignored, flags] = [ignoredFlags(command), readFlags(command, AGENT_FLAGS)];
-    keepHeapSmall();
     const { run } = await import('./run.ts');
+    keepHeapSmall();
     process.stdout.off('error', endQuietly);
     // Output that nobody reads would otherwise keep a stopped agent from exiting.
     const exitSoon = (): void => void setTimeout(() => process.exit(), LAST_LINES_MS).unref();

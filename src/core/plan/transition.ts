@@ -31,10 +31,11 @@ export function presentOf(tenant: string, stored: Stored, accepted: Template | u
  * also undefined if the edit changes the list of clusters, which might leave a kept pool without members.
  */
 export function transitionTo(edited: Template, present: Present): Template | undefined {
+  if (!isCommon(edited.tenant)) return undefined;
   const [before = {}, after = {}] = [child(present.body, 'Shared'), child(edited.body, 'Shared')];
   const replaces = Object.keys(onlyIn(after, before)).length > 0 || present.digest.includes(JOINT);
   const kept = withFreeAddresses(onlyIn(before, after), after);
-  if (!isCommon(edited.tenant) || !replaces || Object.keys(kept).length === 0) return undefined;
+  if (!replaces || Object.keys(kept).length === 0) return undefined;
 
   const slots = slotsIn(kept);
   if (slots.length > 0 && !isDeepStrictEqual(present.settings.clusters, edited.settings.clusters)) return undefined;

@@ -116,6 +116,30 @@ describe('a shared pool that is renamed', () => {
     });
   });
 
+  it('goes through once an object that its user also lacked is created', async () => {
+    const scene = await started();
+    scene.put(common('after'), user('shop', 'after', LACKING), user('blog', 'after'));
+    await wait(65 * MINUTE);
+    expect(scene.reasons()).toEqual(['Rejected', 'Rejected']);
+    scene.appliance.missingObjects.clear();
+    await wait(11 * MINUTE);
+    expect([used(scene, 'shop'), inCommon(scene), scene.reasons()]).toEqual(['after', ['after'], []]);
+  });
+
+  it('holds up no other tenant if the request with both names keeps crashing', async () => {
+    const scene = await started();
+    let crashes = 0;
+    scene.intercept(({ body = '' }) => {
+      if (!body.includes('"after":') || !body.includes('"before":')) return undefined;
+      crashes++;
+      return { status: 500, body: '{"code":500,"message":"crashed"}' };
+    });
+    scene.put(common('after'), user('shop', 'after'));
+    await wait(5 * MINUTE);
+    expect(await promptChanges(scene)).toBeGreaterThanOrEqual(19);
+    expect(crashes).toBeGreaterThan(1);
+  });
+
   it('takes later edits while its old name is kept', async () => {
     const scene = await started();
     scene.put(common('after'), user('shop', 'after'));
